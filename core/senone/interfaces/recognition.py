@@ -1,0 +1,83 @@
+"""The frontend, the head and the decoder: the way from samples to words."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+from .arrays import Array, Floats, Ints
+from .component import Component, OptionsT
+from .graph import BestPath, Graph, SearchSettings, WordEnds
+from .units import Units
+
+
+class Frontend(Component[OptionsT], ABC):
+    """Turns samples into features in two steps: each recording alone, then with its speaker's."""
+
+    sample_rate: int
+    frame_rate: float
+
+    @abstractmethod
+    def configure(self, corpus_rate: int) -> None:
+        """Settle `sample_rate`, before training, given that of most of the corpus."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of values in a finished frame."""
+
+    @property
+    @abstractmethod
+    def lookahead(self) -> int | None:
+        """How many later frames a frame depends on; None if on the whole recording."""
+
+    @abstractmethod
+    def extract(self, samples: Floats) -> Floats:
+        """(frames, any size) from mono samples in [-1, 1]."""
+
+    def fit(self, extracted: Iterable[Floats]) -> None:
+        """Learn from the training recordings whatever `finish` needs."""
+
+    def finish(self, extracted: Sequence[Floats]) -> Iterator[Floats]:
+        """(frames, size) for each of one speaker's recordings."""
+        return iter(extracted)
+
+
+class Head(ABC):
+    """An output of a model that scores each frame."""
+
+    units: Units
+
+    @abstractmethod
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
+
+
+class Search(ABC):
+    """The search of one utterance, fed as its scores arrive."""
+
+    @abstractmethod
+    def feed(self, scores: Floats) -> None:
+        """Consume (frames, outputs) natural-log likelihoods."""
+
+    @abstractmethod
+    def best(self) -> BestPath:
+        """The best path so far: to a final state if any is within the beam."""
+
+    @abstractmethod
+    def word_ends(self) -> WordEnds: ...
+
+
+class Decoder(Component[OptionsT], ABC):
+    @property
+    @abstractmethod
+    def fixed_weights(self) -> tuple[float | None, float | None]:
+        """The LM weight and word penalty where the options set them. Training tunes the rest."""
+
+    @abstractmethod
+    def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> Search:
+        """Begin a search. Threads may run several at once.
+
+        `lm` adds its cost at each word. Its inputs are words, sorted within each state, and a
+        state's one epsilon arc is followed only for a word that the state lacks.
+        """

@@ -1,0 +1,77 @@
+"""Compiled inner loops, and the threads that run them."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Everything that lets a loop vectorise, while infinities and NaN keep their meaning.
+VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def _compile(function: F, **options: Any) -> F:
+    import numba
+
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # There is no writable folder for the cache.
+        return cast(F, numba.njit(**options)(function))
+
+
+def kernel(function: F) -> F:
+    """Compile serial code that releases the GIL.
+
+    Call only kernels of the same file from it: Numba's cache misses edits in others.
+    """
+    return _compile(function)
+
+
+def vector_kernel(function: F) -> F:
+    """A kernel whose floating-point sums may be reordered."""
+    return _compile(function, fastmath=VECTOR_MATH)
+
+
+def step(function: F) -> F:
+    """A part of a kernel, inlined where it is called."""
+    return _compile(function, inline="always")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def single_threaded_blas() -> Any:
+    """A context in which matrix products stay on the calling thread, and so round alike."""
+    return _blas().limit(limits=1)
+
+
+def in_threads(
+    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> Iterator[R]:
+    """`map` on all cores, in order, running only a little ahead of the reader."""
+    threads = threads or core_count()
+    pending: deque[Future[R]] = deque()
+    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 8 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,112 @@
+"""The components that the installed plugins register."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pluggy
+
+from senone.errors import SenoneError, suggest
+from senone.interfaces import Kind, Options, Registration
+
+from .registry import known_plugins
+
+hookspec = pluggy.HookspecMarker("senone")
+hookimpl = pluggy.HookimplMarker("senone")
+
+
+class Hooks:
+    @hookspec
+    def senone_components(self) -> Iterable[Registration]:
+        """List the plugin's components, importing nothing heavy."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Entry:
+    plugin: str
+    registration: Registration
+
+    def create(self, options: Options | None = None) -> Any:
+        try:
+            factory = pkgutil.resolve_name(self.registration.factory)
+        except Exception as error:
+            message = f'The plugin "{self.plugin}" failed to load: {_describe(error)}'
+            raise SenoneError(message) from error
+        return factory(options or self.registration.options())
+
+
+@dataclass
+class Catalogue:
+    entries: list[Entry] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why each plugin that failed to load did so."""
+
+    @classmethod
+    def discover(cls, points: Iterable[EntryPoint]) -> "Catalogue":
+        catalogue = cls()
+        # Keyed by module, so that a plugin installed beside its bundled copy counts once.
+        for _, point in sorted({point.value: point for point in points}.items()):
+            try:
+                catalogue.entries += [Entry(point.name, item) for item in _registrations(point)]
+            except Exception as error:
+                catalogue.failures[point.name] = _describe(error)
+        return catalogue
+
+    def names(self, kind: Kind) -> list[str]:
+        return sorted({e.registration.name for e in self.entries if e.registration.kind == kind})
+
+    def find(self, kind: Kind, name: str) -> Entry:
+        found = [
+            entry
+            for entry in self.entries
+            if (entry.registration.kind, entry.registration.name) == (kind, name)
+        ]
+        if len(found) > 1:
+            rivals = " and ".join(f'"{entry.plugin}"' for entry in found)
+            raise SenoneError(
+                f'The plugins {rivals} both provide the {kind} "{name}". Uninstall one of them.'
+            )
+        if not found:
+            raise SenoneError(f'There is no {kind} "{name}". {self._remedy(kind, name)}')
+        return found[0]
+
+    def create_all(self, kind: Kind) -> Iterator[tuple[str, Any]]:
+        """Each component of a kind that loads, with its default options."""
+        for name in self.names(kind):
+            entry = self.find(kind, name)
+            try:
+                yield name, entry.create()
+            except SenoneError as error:
+                self.failures[entry.plugin] = _describe(error.__cause__ or error)
+
+    def _remedy(self, kind: Kind, name: str) -> str:
+        for plugin in known_plugins():
+            if name in plugin.provides.get(kind, ()) and plugin.name not in self.failures:
+                return f'The plugin "{plugin.name}" has it: {plugin.install_hint}'
+        failed = (f'The plugin "{p}" failed to load: {why}' for p, why in self.failures.items())
+        return " ".join([suggest(name, self.names(kind)), *failed])
+
+
+def _registrations(point: EntryPoint) -> list[Registration]:
+    # A manager each: pluggy's own loader stops at the first plugin that fails.
+    manager = pluggy.PluginManager("senone")
+    manager.add_hookspecs(Hooks)
+    manager.register(point.load(), point.name)
+    manager.check_pending()
+    found = [item for items in manager.hook.senone_components() for item in items]
+    if not all(isinstance(item, Registration) for item in found):
+        raise TypeError("senone_components must return Registration objects")
+    return found
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+@cache
+def installed() -> Catalogue:
+    return Catalogue.discover(entry_points(group="senone"))
