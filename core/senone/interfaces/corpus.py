@@ -53,6 +53,8 @@ class ReadOptions:
     tiers: tuple[str, ...] = ()
     """The TextGrid or ELAN tiers that hold transcripts."""
     allow_commands: bool = False
+    skip_broken_transcripts: bool = False
+    """List a recording without text if the transcript file beside it cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,12 @@ class Container(Component[Options], ABC):
     suffixes: ClassVar[frozenset[str]]
 
     @abstractmethod
-    def sample_rate(self, path: Path) -> int: ...
+    def sample_rate(self, path: Path) -> int:
+        """Raises a `SenoneError` for a file that is not of this kind."""
+
+    def duration(self, path: Path) -> float | None:
+        """The seconds that the file's header states, if it does."""
+        return None
 
     @abstractmethod
     def blocks(self, path: Path, start: float) -> Iterator[Floats]:

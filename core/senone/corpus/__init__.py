@@ -1,0 +1,1 @@
+"""Corpora: listing their utterances, reading their audio and preparing them for training."""

@@ -1,0 +1,150 @@
+"""Any recording as mono samples at the rate that a model takes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senone.errors import SenoneError, counted
+from senone.interfaces import Array, Audio, Floats, Place
+
+from .recordings import BLOCK, SOUNDFILE_SUFFIXES, containers, open_recording
+
+MOST_CHANNELS = 64
+SAME_SOURCE = 0.5
+"""Channels that correlate this strongly, in either phase, hold the same sound."""
+LOUDEST_FLOAT = 16.0
+"""Floats above this were written on the scale of 16-bit integers."""
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    sample_rate: int
+    duration: float | None
+    """The seconds in the chosen stretch, by the header. None if only decoding would tell."""
+
+
+@cache
+def audio_suffixes() -> frozenset[str]:
+    """The lower-case suffixes, with their dots, that mark a file as audio."""
+    return SOUNDFILE_SUFFIXES.union(*(container.suffixes for container in containers()))
+
+
+def probe(audio: Audio) -> AudioInfo:
+    with open_recording(audio) as recording:
+        ends = [end for end in (audio.end, recording.duration) if end is not None]
+        return AudioInfo(recording.sample_rate, max(min(ends) - audio.start, 0) if ends else None)
+
+
+def read_blocks(audio: Audio, rate: int) -> Iterator[Floats]:
+    """Consecutive blocks of (samples,) in [-1, 1], none of them empty."""
+    with open_recording(audio) as recording:
+        first = round(audio.start * recording.sample_rate)
+        blocks = _stretch(recording.blocks(first), audio, recording.sample_rate, first)
+        yield from _resampled(_mono(blocks), recording.sample_rate, rate)
+
+
+def read_audio(audio: Audio, rate: int) -> Floats:
+    return _joined(read_blocks(audio, rate))
+
+
+def conform(samples: ArrayLike, sample_rate: int, rate: int) -> Floats:
+    """What `read_audio` gives, from (samples,), (samples, channels) or (channels, samples)."""
+    array = np.asarray(samples)
+    if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
+        raise SenoneError(
+            "Samples must be numbers in one or two dimensions, "
+            f"but these are {array.dtype} of shape {array.shape}."
+        )
+    if not sample_rate > 0:
+        raise SenoneError(f"The sample rate must be positive, but is {sample_rate}.")
+    if array.size == 0:
+        return _joined([])
+    array = array.reshape(len(array), -1)
+    if array.shape[0] < array.shape[1]:
+        array = array.T
+    if array.shape[1] > MOST_CHANNELS:
+        raise SenoneError(f"An array of shape {array.shape} has too many channels to be audio.")
+    blocks = (_as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
+    return _joined(_resampled(_mono(blocks), sample_rate, rate))
+
+
+def _as_floats(block: Array) -> Floats:
+    floats = block.astype(np.float32)
+    if block.dtype.kind != "f":
+        # No recorder writes 64 bits: that is what a list of 16-bit values becomes.
+        floats /= 2.0 ** (15 if block.itemsize == 8 else 8 * block.itemsize - 1)
+    return floats - 1 if block.dtype.kind == "u" else floats
+
+
+def _joined(blocks: Iterable[Floats]) -> Floats:
+    return np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
+def _stretch(blocks: Iterable[Floats], audio: Audio, rate: int, first: int) -> Iterator[Floats]:
+    """The chosen channel up to the chosen end, from blocks that begin at sample `first`."""
+    place, position = Place(audio.path), first
+    last = None if audio.end is None else round(audio.end * rate)
+    for block in blocks:
+        if audio.channel is not None:
+            if not 0 <= audio.channel < block.shape[1]:
+                raise SenoneError(
+                    f"There is no channel {audio.channel}: this recording has "
+                    f"{counted(block.shape[1], 'channel')}, counted from 0.",
+                    place,
+                )
+            block = block[:, audio.channel, None]
+        yield block if last is None else block[: last - position]
+        position += len(block)
+        if last is not None and position >= last:
+            return
+    if position == first and first > 0:
+        raise SenoneError(
+            f"The segment starts at {audio.start:g} s, after the end of this recording.", place
+        )
+
+
+def _mono(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    """The mean of the channels, with those in opposite phase turned over so as not to cancel."""
+    full_scale, covariance, signs = 1.0, np.zeros((0, 0)), np.ones(0, np.float32)
+    for block in filter(len, blocks):
+        peak, channels = float(np.abs(block).max()), block.shape[1]
+        if not np.isfinite(peak):
+            raise SenoneError("The audio holds samples that are NaN or infinite.")
+        full_scale = max(full_scale, peak, 2.0**15 if peak > LOUDEST_FLOAT else 1.0)
+        if channels == 1:
+            yield block[:, 0] / np.float32(full_scale)
+            continue
+        if channels != len(signs):
+            covariance, signs = np.zeros((channels, channels)), np.ones(channels, np.float32)
+        centred = block - block.mean(axis=0, dtype=np.float64)
+        covariance += centred.T @ centred
+        _match_phases(signs, covariance)
+        yield block @ (signs / np.float32(channels * full_scale))
+
+
+def _match_phases(signs: Floats, covariance: Array) -> None:
+    """Give each channel the sign at which it adds to those before it, if it is related to them."""
+    for channel in range(1, len(signs)):
+        before = signs[:channel]
+        shared = before @ covariance[:channel, channel]
+        power = before @ covariance[:channel, :channel] @ before
+        if shared**2 > SAME_SOURCE**2 * abs(power) * covariance[channel, channel]:
+            signs[channel] = np.sign(shared)
+
+
+def _resampled(blocks: Iterable[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+    if source_rate == rate:
+        yield from blocks
+        return
+    import soxr
+
+    # One stream for all blocks carries the filter's state and phase across their edges.
+    stream = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
+    for block in blocks:
+        if len(resampled := stream.resample_chunk(block)):
+            yield resampled.clip(-1, 1)
+    if len(rest := stream.resample_chunk(np.zeros(0, np.float32), last=True)):
+        yield rest.clip(-1, 1)
