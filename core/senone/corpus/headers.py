@@ -1,4 +1,4 @@
-"""Views of audio files that get libsndfile past a missing or understated length."""
+"""Getting past headers that misstate or omit the length, which libsndfile takes on trust."""
 
 import os
 import re
@@ -6,11 +6,12 @@ import struct
 from io import FileIO
 from pathlib import Path
 
-from senone.errors import SenoneError
-
 TO_THE_END = 0xFFFFFFFF
 PIPE_SIZES = 0x7FFF0000
 """Programs that write to a pipe state 0, or a size from here up."""
+LONGEST_HEADER = 8192
+OPUS_DELAY = 4096
+"""The most samples that an Ogg stream counts before its first."""
 CHUNK_OR_TAG = re.compile(rb"\0?(?:[A-Za-z_][\w ]{3}...\0|ID3|TAG|APETAGEX)", re.DOTALL)
 
 
@@ -48,8 +49,6 @@ def corrected_wav(file: FileIO, size: int) -> CorrectedWav | None:
         name, stated = struct.unpack("<4sI", head)
         if name == b"data":
             start = file.tell()
-            if start == size and 0 < stated < PIPE_SIZES:
-                raise SenoneError("This recording is cut short: it ends with its header.")
             file.seek(stated, os.SEEK_CUR)
             after = file.read(9)
             if len(after) < 9 or CHUNK_OR_TAG.match(after):
@@ -80,9 +79,30 @@ class EndlessMp3(_View):
         return bytes(count) if self.tell() == self.seeming_size - 128 else self.file.read(count)
 
 
-def mp3_states_length(path: Path) -> bool:
+def mp3_stated_share(path: Path, size: int) -> float | None:
+    """How much of an MP3 file its Xing header covers; None if it has none."""
     with path.open("rb") as file:
         head = file.read(10)
         tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
-        file.seek(10 + tag_size if head.startswith(b"ID3") else 0)
-        return re.search(b"Xing|Info", file.read(64)) is not None
+        start = file.seek(10 + tag_size if head.startswith(b"ID3") else 0)
+        header = re.search(b"(?:Xing|Info)(.{12})", file.read(64), re.DOTALL)
+    if not header:
+        return None
+    flags, _, stated = struct.unpack(">III", header[1])
+    return float(stated / (size - start)) if flags & 3 == 3 else None
+
+
+def is_empty_clip(path: Path, size: int) -> bool:
+    """Whether a file in which libsndfile finds no samples was written that way."""
+    if size > LONGEST_HEADER:
+        return False
+    data = path.read_bytes()
+    if data.startswith(b"OggS"):
+        last_page = data[data.rindex(b"OggS") :]
+        ends_stream = len(last_page) > 13 and last_page[5] & 4
+        return bool(ends_stream) and int.from_bytes(last_page[6:14], "little") < OPUS_DELAY
+    if data.startswith(b"FORM"):
+        return int.from_bytes(data[4:8]) <= size
+    if data.startswith(b"RIFF"):
+        return not size < int.from_bytes(data[4:8], "little") < PIPE_SIZES
+    return not re.search(rb"sample_count -i [1-9]", data)

@@ -17,7 +17,7 @@ from senone.errors import SenoneError
 from senone.interfaces import Audio, Container, Floats, Place
 from senone.plugins import installed
 
-from .headers import EndlessMp3, corrected_wav, mp3_states_length
+from .headers import EndlessMp3, corrected_wav, is_empty_clip, mp3_stated_share
 
 BLOCK = 1 << 18
 """Samples decoded at a time."""
@@ -26,7 +26,7 @@ SOUNDFILE_SUFFIXES = frozenset({
     ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64",
 })  # fmt: skip
 UNKNOWN_LENGTH = 1 << 62
-LONGEST_HEADER = 8192
+LONGEST_TAG = 4096
 MP3_LEAD_IN = 16384
 """An MP3 frame draws on earlier ones, so decoding starts this many samples early."""
 
@@ -58,7 +58,7 @@ def open_recording(audio: Audio) -> Iterator[Recording]:
                 path = Path(output.name)
             else:
                 path = Path(stack.enter_context(_output(audio.command)).name)
-            yield _open(path, audio, stack)
+            yield _open(path, audio.end, stack)
     except OSError as error:
         raise SenoneError(f"Cannot read this file: {error.strerror}.", Place(audio.path)) from None
     except soundfile.LibsndfileError as error:
@@ -75,7 +75,7 @@ class _Sound(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def _open(path: Path, audio: Audio, stack: ExitStack) -> Recording:
+def _open(path: Path, end: float | None, stack: ExitStack) -> Recording:
     file = stack.enter_context(FileIO(path))
     size = os.fstat(file.fileno()).st_size
     corrected = corrected_wav(file, size)
@@ -87,13 +87,16 @@ def _open(path: Path, audio: Audio, stack: ExitStack) -> Recording:
         if size == 0:
             raise SenoneError("This file is empty (0 bytes), so it is not audio.") from None
         return _open_container(path, _cause(error))
-    if sound.frames == 0 and size > LONGEST_HEADER:
-        raise SenoneError(f"The header states no samples, but the file has {size:,} bytes.")
+    if sound.frames == 0 and not is_empty_clip(path, size):
+        raise SenoneError("No samples can be found: this file is cut short or its header is wrong.")
     stated = sound.frames < UNKNOWN_LENGTH
-    if sound.format == "MP3" and not mp3_states_length(path):
-        sound, stated = stack.enter_context(_Sound(EndlessMp3(file, size))), False
+    if sound.format == "MP3":
+        if (share := mp3_stated_share(path, size)) is None:
+            sound, stated = stack.enter_context(_Sound(EndlessMp3(file, size))), False
+        elif share * size < size - LONGEST_TAG:
+            return _open_container(path, "it is several MP3 files joined end to end")
     duration = sound.frames / sound.samplerate if stated else None
-    return Recording(sound.samplerate, duration, partial(_sound_blocks, sound, audio.end))
+    return Recording(sound.samplerate, duration, partial(_sound_blocks, sound, end))
 
 
 def _sound_blocks(sound: _Sound, end: float | None, first: int) -> Iterator[Floats]:

@@ -31,7 +31,8 @@ def split_rows(
     """The rows from `lines[first]` on that are not blank, with their line numbers."""
     at = first
     while at < len(lines):
-        height = _height(lines[at : at + TALLEST_CELL], separator, begins_row)
+        is_open = lines[at].count('"') % 2
+        height = _height(lines[at : at + TALLEST_CELL], separator, begins_row) if is_open else 1
         cells = split_cells(" ".join(lines[at : at + height]), separator)
         if any(map(str.strip, cells)):
             yield at + 1, cells
@@ -41,7 +42,7 @@ def split_rows(
 def _height(lines: Sequence[str], separator: str, begins_row: Callable[[str], bool]) -> int:
     """How many of these lines the first row takes up, given that a quoted cell may break."""
     row = lines[0]
-    for height, following in enumerate([*lines[1:], None] if '"' in row else [], 1):
+    for height, following in enumerate([*lines[1:], None], 1):
         cells = _cell(separator).findall(row + separator)
         if not any(re.match(r' *"(?:[^"]|"")*+$', plain) for _, plain in cells):
             return height

@@ -22,7 +22,7 @@ SYNONYMS = {
     "channel": "channel",
 }
 UNIT = re.compile(r"[\W_]+(?:(ms|msec|milliseconds)|s|secs?|seconds|h*:?m+:s+\S*?)\W*$", re.I)
-TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:e-\d+)?) ?(ms|s)?", re.I)
+TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d\d?)?) ?(ms|s)?", re.I)
 CHANNELS = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 
 

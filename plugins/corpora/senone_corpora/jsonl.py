@@ -14,8 +14,10 @@ from .fields import check_choices, known_columns, millisecond_fields, utterance_
 from .locating import AudioFinder
 from .manifest import Manifest, audio_finder
 
-# Numbers stay as written, so that the id 1.10 is not 1.1.
-DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+# Numbers stay as written, so that the id 1.10 is not 1.1. NaN is how pandas writes null.
+DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda word: None if word == "NaN" else word
+)
 
 
 class JsonLines(Manifest):

@@ -94,9 +94,11 @@ def _opening(lines: list[str], chosen: Choices, finder: AudioFinder) -> Opening:
     best, most = None, (0, 0)
     for at, line in enumerate(lines):
         if separator := _separator_of_row(line, finder):
-            # A title that mentions "audio" or "text" is not as wide as the rows.
+            # One known word in a line with another separator is a title, not a header.
             if best and (most[0] > 1 or most[1] == 1 or best.separator == separator):
                 return best
+            if by_heading and at:
+                return Opening(separator, split_cells(lines[at - 1], separator), at)
             return Opening(separator, [], _first_row(lines[: at + 1], separator))
         for separator in SEPARATORS:
             headings = [cell.strip() for cell in split_cells(line, separator)]
@@ -154,17 +156,22 @@ def _fields(
     cells: list[str], headings: list[str], columns: Mapping[str, int], separator: str
 ) -> dict[str, str]:
     text = columns.get("text")
-    found = f"This row has {counted(len(cells), 'cell')}, and the table has {len(headings)} columns"
     if len(cells) <= max(columns["audio"], text or 0):
-        raise ValueError(f"{found}.")
+        raise ValueError(_misfit(cells, headings))
     if len(cells) > len(headings):
         # Spare cells can be put back only into a last column, and digits at its start are more
         # likely the decimals of the one before.
         is_last = text is not None and (text == len(headings) - 1 or _ends_at(headings, text))
         if text is None or not is_last or (len(headings) > 2 and cells[text].isdecimal()):
-            raise ValueError(f"{found}. Put quotes around a cell that holds {separator!r}.")
+            raise ValueError(
+                f"{_misfit(cells, headings)} Put quotes around a cell that holds {separator!r}."
+            )
         cells = [*cells[:text], separator.join(cells[text:]).rstrip(separator + " ")]
     return {field: cells[at].strip() for field, at in columns.items() if at < len(cells)}
+
+
+def _misfit(cells: list[str], headings: list[str]) -> str:
+    return f"This row has {counted(len(cells), 'cell')}, and the table has {len(headings)}."
 
 
 def _ends_at(headings: list[str], column: int) -> bool:

@@ -53,8 +53,9 @@ def _first_track(path: Path) -> Iterator[tuple["InputContainer", "AudioStream"]]
             if not tracks or not tracks[0].codec_context or not tracks[0].rate:
                 raise SenoneError("This file has no audio track that can be read.", Place(path))
             yield file, tracks[0]
-    except av.FFmpegError as error:
-        message = f"This is not audio, or is damaged or cut short ({error.strerror})."
+    except (av.FFmpegError, ValueError) as error:  # The latter: a format that changes midway.
+        cause = getattr(error, "strerror", error)
+        message = f"This is not audio, or is damaged or cut short ({cause})."
         raise SenoneError(message, Place(path)) from None
 
 
