@@ -1,0 +1,30 @@
+"""Senone: a plugin-based speech recognition framework."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from senone.corpus.reading import read_corpus
+    from senone.errors import SenoneError
+    from senone.interfaces import Hypothesis, Word
+    from senone.recognition.recognizer import Failure, Recognizer
+    from senone.training.pipeline import train
+
+__all__ = ["Failure", "Hypothesis", "Recognizer", "SenoneError", "Word", "read_corpus", "train"]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "Failure": "recognition.recognizer",
+    "Hypothesis": "interfaces",
+    "Recognizer": "recognition.recognizer",
+    "SenoneError": "errors",
+    "Word": "interfaces",
+    "read_corpus": "corpus.reading",
+    "train": "training.pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'senone' has no attribute {name!r}")
+    return getattr(import_module(f"senone.{_HOMES[name]}"), name)

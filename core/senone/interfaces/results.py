@@ -1,7 +1,8 @@
 """What recognition and alignment return, and the components that write it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from .component import Component, Options
 
@@ -31,6 +32,14 @@ class Hypothesis:
     words: tuple[Word, ...]
     duration: float
     confidence: float | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON. Words list their phones only after forced alignment."""
+        words = [
+            {key: value for key, value in asdict(word).items() if value != ()}
+            for word in self.words
+        ]
+        return {"id": self.id, "text": self.text, "confidence": self.confidence, "words": words}
 
 
 class Format(Component[Options], ABC):

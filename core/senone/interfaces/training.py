@@ -58,12 +58,18 @@ class Phase:
 
 @dataclass
 class Tally:
-    """What a loss adds up. Those of several workers are combined by adding each part."""
+    """What a loss adds up: gradients, or statistics."""
 
     sums: State
     objective: float = 0.0
     """Summed over `count` frames. Higher is better."""
     count: float = 0.0
+
+    def add(self, other: "Tally") -> None:
+        for name, values in other.sums.items():
+            self.sums[name] += values
+        self.objective += other.objective
+        self.count += other.count
 
 
 class AcousticModel(Component[OptionsT], ABC):

@@ -1,0 +1,1 @@
+"""From words to the flat graphs that a decoder searches."""

@@ -1,0 +1,253 @@
+"""The substitutions that turn a graph of words into one of HMM states.
+
+After Mohri, Pereira and Riley (2002): `spell` composes with L, and `expand` with C and H. They
+serve both a transcript's graph and the decoding graph. Each word's label follows its last phone,
+so the graphs can be determinised as acceptors, with no disambiguation symbols.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from senone.hmm.tree import tied_outputs
+from senone.interfaces import (
+    ARC,
+    ENDS_WORD,
+    EPSILON,
+    FILLERS,
+    FIRST_WORD,
+    NO_LABEL,
+    POSITIONS,
+    SILENCE,
+    WORD_END,
+    Array,
+    Floats,
+    Graph,
+    Ints,
+    Units,
+)
+from senone.kernels import kernel, step
+from senone.language.vocabulary import Vocabulary
+
+# Transitions are weighted about as scores are, so that neither drowns the other.
+TRANSITION_SCALE = 0.1
+FILLER_COUNT = len(FILLERS)
+NO_PHONE = -1
+
+Edges = list[tuple[Any, Any, Any, Any, Any]]
+Flat = tuple[Ints, Array, Floats]
+
+
+def flatten(sources: Array, arcs: Array, final: Floats) -> Graph:
+    """The graph of arcs given in any order; those of one state keep theirs."""
+    return Graph(*_group(sources.astype(np.int32), arcs, final))
+
+
+def word_sequence(words: Ints) -> Graph:
+    return Graph(*_word_sequence(words))
+
+
+def spell(words: Graph, vocabulary: Vocabulary) -> Graph:
+    """Replace each word by its pronunciations, and allow pauses between words."""
+    return Graph(
+        *_spell(
+            *(words.bounds, words.arcs, words.final),
+            *(vocabulary.first_pronunciation, vocabulary.first_phone),
+            *(vocabulary.placed_phones, vocabulary.costs),
+            *(vocabulary.pause_phones, vocabulary.pause_costs),
+        )
+    )
+
+
+def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:
+    """Replace each phone by its HMM states in context, as yet without self-loops.
+
+    With `label_states`, the arc into each state is labelled `~(placed phone * states + state)`.
+    """
+    flat, contexts = _add_context(phones.bounds, phones.arcs, phones.final, units.tree.classes)
+    outputs = tied_outputs(units.tree, contexts)
+    return Graph(*_add_states(*flat, contexts, outputs, label_states))
+
+
+def add_loops(states: Graph, units: Units) -> Graph:
+    """Let each HMM state repeat, and charge for its transitions."""
+    return Graph(*_add_loops(states.bounds, states.arcs, states.final, units.loops))
+
+
+@step
+def _edge(source: int, symbol: int, label: int, cost: float, target: int) -> Any:
+    return np.int32(source), np.int32(symbol), np.int32(label), np.float32(cost), np.int32(target)
+
+
+@kernel
+def _group(sources: Ints, arcs: Array, final: Floats) -> Flat:
+    bounds = np.zeros(2 * len(final) + 2, np.int32)
+    for index in range(len(arcs)):
+        sources[index] = 2 * sources[index] + (arcs[index].input == EPSILON)
+        if sources[index] + 2 < len(bounds):
+            bounds[sources[index] + 2] += 1
+    for slot in range(2, len(bounds)):
+        bounds[slot] += bounds[slot - 1]
+    grouped = np.empty(len(arcs), ARC)
+    for index in range(len(arcs)):
+        grouped[bounds[sources[index] + 1]] = arcs[index]
+        bounds[sources[index] + 1] += 1
+    return bounds[:-1], grouped, final
+
+
+@kernel
+def _assemble(edges: Edges, endings: Edges, state_count: int) -> Flat:
+    """`endings` are edges whose source is final at their cost."""
+    sources, arcs = np.empty(len(edges), np.int32), np.empty(len(edges), ARC)
+    for index, (source, symbol, label, cost, target) in enumerate(edges):
+        arc = arcs[index]
+        sources[index] = source
+        arc.input, arc.label, arc.cost, arc.target = symbol, label, cost, target
+    final = np.empty(state_count, np.float32)
+    final[:] = np.inf
+    for ending in endings:
+        final[ending[0]] = ending[3]
+    return _group(sources, arcs, final)
+
+
+@step
+def _no_edges() -> Edges:
+    return [_edge(0, 0, 0, 0.0, 0) for _ in range(0)]
+
+
+@kernel
+def _endings(final: Floats) -> Edges:
+    return [_edge(state, 0, 0, final[state], 0) for state in range(len(final))]
+
+
+@kernel
+def _number(key: int, numbers: dict[int, int], keys: list[int]) -> int:
+    """The number of the state with this key, which is queued if it is new."""
+    if key not in numbers:
+        numbers[key] = len(keys)
+        keys.append(key)
+    return numbers[key]
+
+
+@kernel
+def _word_sequence(words: Ints) -> Flat:
+    edges = [_edge(at, words[at], NO_LABEL, 0.0, at + 1) for at in range(len(words))]
+    return _assemble(edges, [_edge(len(words), 0, 0, 0.0, 0)], len(words) + 1)
+
+
+@kernel
+def _spell(
+    bounds: Ints, arcs: Array, final: Floats,
+    first_pronunciation: Ints, first_phone: Ints, placed_phones: Ints, costs: Floats,
+    pause_phones: Ints, pause_costs: Floats,
+) -> Flat:  # fmt: skip
+    edges = _no_edges()
+    fresh = len(final)
+    for state in range(len(final)):
+        for pause in range(len(pause_phones)):
+            edges.append(_edge(state, pause_phones[pause], NO_LABEL, pause_costs[pause], state))
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            if arc.input == EPSILON:
+                edges.append(_edge(state, EPSILON, NO_LABEL, arc.cost, arc.target))
+                continue
+            for way in range(first_pronunciation[arc.input], first_pronunciation[arc.input + 1]):
+                source, cost = state, arc.cost + costs[way]
+                for at in range(first_phone[way], first_phone[way + 1]):
+                    edges.append(_edge(source, placed_phones[at], NO_LABEL, cost, fresh))
+                    source, cost = fresh, 0.0
+                    fresh += 1
+                edges.append(_edge(source, EPSILON, FIRST_WORD + arc.input, 0.0, arc.target))
+    return _assemble(edges, _endings(final), fresh)
+
+
+@kernel
+def _add_context(bounds: Ints, arcs: Array, final: Floats, classes: Ints) -> tuple[Flat, Ints]:
+    """A phone is emitted when the next is read, so a state is (old state, left class, phone).
+
+    Returns a graph whose inputs are rows of (placed phone, left class, right class).
+    """
+    class_count, phone_count = classes.max() + 1, len(classes) * POSITIONS + 1
+    pause = classes[SILENCE]
+    # Key 0 is the start, where no phone is pending; -1 is the end.
+    keys, numbers = [0, -1], {0: 0, -1: 1}
+    edges, endings = _no_edges(), [_edge(1, 0, 0, 0.0, 0)]
+    contexts = [(np.int32(0), np.int32(0), np.int32(0)) for _ in range(0)]
+    source = -1
+    while source + 1 < len(keys):
+        source += 1
+        if keys[source] < 0:
+            continue
+        rest, pending = keys[source] // phone_count, keys[source] % phone_count + NO_PHONE
+        state, left = rest // class_count, rest % class_count
+        own_class = pause if pending == NO_PHONE else classes[pending // POSITIONS]
+        if final[state] < np.inf and pending != NO_PHONE:
+            edges.append(_edge(source, len(contexts), NO_LABEL, final[state], 1))
+            contexts.append((np.int32(pending), np.int32(left), np.int32(pause)))
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            symbol, next_left, next_pending = EPSILON, left, pending
+            if arc.input != EPSILON:
+                phone = arc.input // POSITIONS
+                next_left, next_pending = 0 if phone < FILLER_COUNT else own_class, arc.input
+                if pending != NO_PHONE:
+                    symbol = len(contexts)
+                    contexts.append((np.int32(pending), np.int32(left), np.int32(classes[phone])))
+            key = (arc.target * class_count + next_left) * phone_count + next_pending - NO_PHONE
+            edges.append(_edge(source, symbol, arc.label, arc.cost, _number(key, numbers, keys)))
+    table = np.empty((len(contexts), 3), np.int32)
+    for row, context in enumerate(contexts):
+        table[row, 0], table[row, 1], table[row, 2] = context
+    return _assemble(edges, endings, len(keys)), table
+
+
+@kernel
+def _add_states(
+    bounds: Ints, arcs: Array, final: Floats, contexts: Ints, outputs: Ints, label_states: bool
+) -> Flat:
+    edges = _no_edges()
+    fresh, states = len(final), outputs.shape[1]
+    for state in range(len(final)):
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            if arc.input == EPSILON:
+                edges.append(_edge(state, EPSILON, arc.label, arc.cost, arc.target))
+                continue
+            placed = contexts[arc.input, 0]
+            marks_end = placed & ENDS_WORD != 0 and not label_states
+            source, cost = state, arc.cost
+            for position in range(states):
+                label = ~(placed * states + position) if label_states else NO_LABEL
+                target = np.int64(arc.target)
+                if marks_end or position < states - 1:
+                    target = fresh
+                    fresh += 1
+                edges.append(_edge(source, outputs[arc.input, position], label, cost, target))
+                source, cost = target, 0.0
+            if marks_end:
+                edges.append(_edge(source, EPSILON, WORD_END, 0.0, arc.target))
+    return _assemble(edges, _endings(final), fresh)
+
+
+@kernel
+def _add_loops(bounds: Ints, arcs: Array, final: Floats, loops: Floats) -> Flat:
+    """A state repeats the input that led to it, so it is copied for each such input."""
+    inputs = len(loops) + 1
+    keys, numbers = [0], {0: 0}
+    edges, endings = _no_edges(), _no_edges()
+    source = 0
+    while source < len(keys):
+        state, entered = keys[source] // inputs, keys[source] % inputs + EPSILON
+        if final[state] < np.inf:
+            endings.append(_edge(source, 0, 0, final[state], 0))
+        if entered != EPSILON:
+            stay = -TRANSITION_SCALE * np.log(loops[entered])
+            edges.append(_edge(source, entered, NO_LABEL, stay, source))
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            leave = 0.0 if arc.input == EPSILON else -np.log(1 - loops[arc.input])
+            target = _number(arc.target * inputs + arc.input - EPSILON, numbers, keys)
+            cost = arc.cost + TRANSITION_SCALE * leave
+            edges.append(_edge(source, arc.input, arc.label, cost, target))
+        source += 1
+    return _assemble(edges, endings, len(keys))

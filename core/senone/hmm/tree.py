@@ -1,0 +1,85 @@
+"""Looking up and storing the outputs that phones in context are tied to."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from senone.interfaces import (
+    POSITIONS,
+    SILENCE,
+    Alignment,
+    Array,
+    ContextTree,
+    Ints,
+    State,
+    Units,
+)
+from senone.kernels import kernel
+from senone.storage import nested, pack_strings, part_of, unpack_strings
+
+LEFT, RIGHT, POSITION = range(3)
+
+
+def monophone_tree(phones: int, states: int) -> ContextTree:
+    roots = ~np.arange(phones * states, dtype=np.int32).reshape(phones, states)
+    no_nodes, no_questions = np.zeros((0, 4), np.int32), np.zeros((0, POSITIONS), bool)
+    return ContextTree(roots, no_nodes, no_questions, np.zeros(phones, np.int32))
+
+
+def tied_outputs(tree: ContextTree, contexts: Ints) -> Ints:
+    """(rows, states) outputs for rows of (placed phone, left class, right class)."""
+    return _descend(tree.roots, tree.nodes, tree.questions, contexts)
+
+
+def aligned_contexts(alignments: Sequence[Alignment], classes: Ints) -> tuple[Ints, Ints]:
+    """(placed phone, left class, right class) and the state durations of every phone, in order."""
+    placed = np.concatenate([alignment.phones for alignment in alignments])
+    own = classes[placed // POSITIONS]
+    contexts = np.stack([placed, np.roll(own, 1), np.roll(own, -1)], axis=1)
+    ends = np.cumsum([len(alignment.phones) for alignment in alignments])
+    contexts[ends % len(placed), 1] = contexts[ends - 1, 2] = classes[SILENCE]
+    return contexts, np.concatenate([alignment.durations for alignment in alignments])
+
+
+def aligned_outputs(alignments: Sequence[Alignment], tree: ContextTree) -> tuple[Ints, Ints]:
+    """The output and duration of each visit to a state. `np.repeat` makes them frame labels."""
+    contexts, durations = aligned_contexts(alignments, tree.classes)
+    return tied_outputs(tree, contexts).ravel(), durations.ravel()
+
+
+def triphone_keys(alignments: Sequence[Alignment], phones: int) -> tuple[Array, Ints]:
+    """One number for each phone with its neighbours, and its state durations."""
+    contexts, durations = aligned_contexts(alignments, np.arange(phones, dtype=np.int32))
+    return np.ravel_multi_index(tuple(contexts.T), (phones * POSITIONS, phones, phones)), durations
+
+
+def triphone_contexts(keys: Array, phones: int) -> Ints:
+    """(keys, 3) of placed phone, left phone and right phone."""
+    columns = np.unravel_index(keys, (phones * POSITIONS, phones, phones))
+    return np.stack(columns, axis=1).astype(np.int32)
+
+
+def units_state(units: Units) -> State:
+    own = {"phones": pack_strings(units.phones), "loops": units.loops}
+    return own | {"frame_rate": np.array(units.frame_rate)} | nested(tree=asdict(units.tree))
+
+
+def restore_units(state: State) -> Units:
+    tree = ContextTree(**part_of(state, "tree"))
+    return Units(unpack_strings(state["phones"]), tree, state["loops"], float(state["frame_rate"]))
+
+
+@kernel
+def _descend(roots: Ints, nodes: Ints, questions: Array, contexts: Ints) -> Ints:
+    outputs = np.empty((len(contexts), roots.shape[1]), np.int32)
+    for row in range(len(contexts)):
+        placed = contexts[row, 0]
+        for state in range(roots.shape[1]):
+            node = roots[placed // POSITIONS, state]
+            while node >= 0:
+                subject = nodes[node, 0]
+                value = placed % POSITIONS if subject == POSITION else contexts[row, 1 + subject]
+                node = nodes[node, 3] if questions[nodes[node, 1], value] else nodes[node, 2]
+            outputs[row, state] = ~node
+    return outputs

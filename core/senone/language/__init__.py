@@ -1,0 +1,1 @@
+"""Words: their written form, their pronunciations and their probabilities."""

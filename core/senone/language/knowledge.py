@@ -1,0 +1,183 @@
+"""All that a recogniser knows of its language, built from a spec and kept with the model."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from senone.errors import Problem, SenoneError, counted
+from senone.interfaces import FILLERS, Place, State
+from senone.spec.schema import LanguageSection
+from senone.storage import load_arrays, nested, pack_strings, part_of, save_arrays, unpack_strings
+
+from .arpa import read_arpa
+from .kneser_ney import estimate
+from .lexicon import Lexicon, Pronunciation, read_lexicon
+from .ngram import END, START, NgramModel, Ngrams
+from .text import NOISE_TAG, Normalizer, TextOptions
+from .vocabulary import Vocabulary
+
+Sentences = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Language:
+    normalizer: Normalizer
+    vocabulary: Vocabulary
+    lm: NgramModel
+    spelled: bool
+    """Whether the phones are graphemes, so that any word can be pronounced."""
+
+    def with_words(self, words: Iterable[str]) -> Self:
+        """Also able to say those of the words that can be spelled."""
+        new = [word for word in dict.fromkeys(words) if word not in self.vocabulary.index]
+        if not (self.spelled and new):
+            return self
+        spellings, _ = _sayable(_spellings(new, self.normalizer), self.vocabulary.phones)
+        return self._with_lexicon(self.vocabulary.lexicon() | spellings)
+
+    def with_files(self, lexicon: Path | None, lm: Path | None, notes: list[Problem]) -> Self:
+        """With another lexicon or LM for the same acoustic model."""
+        language = self
+        if lexicon:
+            entries = read_lexicon(lexicon, self.normalizer)
+            if problems := _sayable(entries, self.vocabulary.phones)[1]:
+                raise SenoneError(problems.values())
+            language = replace(self._with_lexicon(entries), spelled=False)
+        if lm:
+            language = replace(language, lm=read_arpa(lm, self.normalizer))
+            language = language.with_words(_words_of(language.lm))
+        elif lexicon and (new := set(entries) - set(self.lm.vocabulary)):
+            message = f"The model's LM lacks {counted(len(new), 'word')} of this lexicon, such as"
+            notes.append(Problem(f'{message} "{min(new)}". Give --lm as well.', Place(lexicon)))
+        place = Place(lm or lexicon or "")
+        return replace(language, lm=_spoken_part(language.lm, language.vocabulary, place, notes))
+
+    def _with_lexicon(self, lexicon: Lexicon) -> Self:
+        noisy = len(self.vocabulary.pause_phones) > 1
+        return replace(self, vocabulary=Vocabulary.build(lexicon, self.vocabulary.phones, noisy))
+
+    def state(self) -> State:
+        ngrams = {
+            f"{order}.{field.name}": getattr(ngrams, field.name)
+            for order, ngrams in enumerate(self.lm.orders)
+            for field in fields(Ngrams)
+        }
+        words = {"words": pack_strings(self.lm.vocabulary), "order": np.array(len(self.lm.orders))}
+        return nested(vocabulary=self.vocabulary.state(), lm=ngrams | words)
+
+    def facts(self) -> dict[str, object]:
+        return {"text": self.normalizer.options.model_dump(mode="json"), "spelled": self.spelled}
+
+    def save(self, path: Path) -> None:
+        save_arrays(path, self.state(), self.facts())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        state, facts = load_arrays(path)
+        lm = part_of(state, "lm")
+        orders = tuple(Ngrams(**part_of(lm, str(order))) for order in range(lm["order"]))
+        return cls(
+            Normalizer(TextOptions(**facts["text"])),
+            Vocabulary.from_state(part_of(state, "vocabulary")),
+            NgramModel(unpack_strings(lm["words"]), orders),
+            facts["spelled"],
+        )
+
+
+def build_language(
+    section: LanguageSection,
+    normalizer: Normalizer,
+    sentences: Sentences,
+    lexicon: Lexicon | None,
+    lm: NgramModel | None,
+    notes: list[Problem],
+) -> Language:
+    """`sentences` are the training transcripts, as tokens. They decide which phones exist."""
+    counts = Counter(token for sentence in sentences for token in sentence)
+    noisy = counts.pop(NOISE_TAG, 0) > 0
+    if lexicon is None:
+        lexicon = _spellings([*sorted(counts), *(_words_of(lm) if lm else ())], normalizer)
+    heard = {phone for word in counts for way in lexicon.get(word, ()) for phone in way.phones}
+    if not heard:
+        cause = "is in the lexicon" if counts else "is left after normalising"
+        place = Place(section.lexicon) if section.lexicon else None
+        raise SenoneError(f"No word of the training transcripts {cause}.", place)
+    phones = (*FILLERS, *sorted(heard - set(FILLERS)))
+    lexicon, unsayable = _sayable(lexicon, phones)
+    if lm and section.lexicon and section.unheard_phones == "error":
+        needed = [why for word, why in unsayable.items() if word in lm.indices]
+        advice = "To leave such words out, set language.unheard_phones to skip."
+        if needed:
+            raise SenoneError([*needed, Problem(advice)])
+    if unsayable:
+        first = next(iter(unsayable.values()))
+        total = counted(len(unsayable), "such word")
+        notes.append(Problem(f"{first.message} Left out: {total}.", first.place))
+    vocabulary = Vocabulary.build(lexicon, phones, noisy)
+    if lm is None:
+        lm = estimate_lm(sentences, vocabulary, section.order, vocabulary.words)
+    else:
+        lm = _spoken_part(lm, vocabulary, Place(section.lm or ""), notes)
+    return Language(normalizer, vocabulary, lm, section.lexicon is None)
+
+
+def estimate_lm(
+    sentences: Sentences, vocabulary: Vocabulary, order: int, extra: Iterable[str]
+) -> NgramModel:
+    """`extra` words get a small probability even if no sentence has them."""
+    words = [word for word in extra if vocabulary.is_word(word)]
+    spoken = ([token for token in sentence if token != NOISE_TAG] for sentence in sentences)
+    return estimate(spoken, order, words).restricted(vocabulary.is_word)
+
+
+def read_language_files(
+    section: LanguageSection, normalizer: Normalizer, problems: list[Problem]
+) -> tuple[Lexicon | None, NgramModel | None]:
+    lexicon, lm = None, None
+    try:
+        lexicon = read_lexicon(section.lexicon, normalizer) if section.lexicon else None
+    except SenoneError as error:
+        problems += error.problems
+    try:
+        lm = read_arpa(section.lm, normalizer) if section.lm else None
+    except SenoneError as error:
+        problems += error.problems
+    return lexicon, lm
+
+
+def _words_of(lm: NgramModel) -> list[str]:
+    return [word for word in lm.vocabulary if word not in (START, END)]
+
+
+def _spellings(words: Iterable[str], normalizer: Normalizer) -> Lexicon:
+    return {word: [Pronunciation(normalizer.graphemes(word))] for word in words}
+
+
+def _sayable(lexicon: Lexicon, phones: Sequence[str]) -> tuple[Lexicon, dict[str, Problem]]:
+    """The pronunciations that use only these phones, and why each other word has none."""
+    known, kept, problems = set(phones), {}, {}
+    for word, ways in lexicon.items():
+        if usable := [way for way in ways if known.issuperset(way.phones)]:
+            kept[word] = usable
+        else:
+            phone = next(phone for phone in ways[0].phones if phone not in known)
+            message = f'"{word}" has the phone "{phone}", which is in no word of the training data.'
+            problems[word] = Problem(message, ways[0].place)
+    return kept, problems
+
+
+def _spoken_part(
+    lm: NgramModel, vocabulary: Vocabulary, place: Place, notes: list[Problem]
+) -> NgramModel:
+    words = _words_of(lm)
+    lacking = [word for word in words if not vocabulary.is_word(word)]
+    if len(lacking) == len(words):
+        raise SenoneError("No word of the language model has a pronunciation.", place)
+    if lacking:
+        message = f"{counted(len(lacking), 'word')} of the language model, such as"
+        notes.append(Problem(f'No pronunciation for {message} "{lacking[0]}". Left out.', place))
+    return lm.restricted(vocabulary.is_word)

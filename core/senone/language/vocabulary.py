@@ -1,0 +1,121 @@
+"""The words that a model knows, with their pronunciations in flat arrays."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from senone.interfaces import (
+    BEGINS_WORD,
+    ENDS_WORD,
+    FILLERS,
+    NOISE,
+    POSITIONS,
+    SILENCE,
+    UNKNOWN,
+    Floats,
+    Ints,
+    State,
+)
+from senone.storage import pack_strings, unpack_strings
+
+from .lexicon import Lexicon, Pronunciation
+from .text import NOISE_TAG
+
+FILLER_WORDS = {FILLERS[UNKNOWN]: FILLERS[UNKNOWN], NOISE_TAG: FILLERS[NOISE]}
+UNKNOWN_WORD = 0
+WHOLE_WORD = BEGINS_WORD + ENDS_WORD
+SILENCE_COST, NOISE_COST = -math.log(0.5), -math.log(0.01)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Word `w` has the pronunciations from `first_pronunciation[w]` up to the next word's, and
+    pronunciation `p` the placed phones from `first_phone[p]` up to the next one's."""
+
+    words: tuple[str, ...]
+    phones: tuple[str, ...]
+    first_pronunciation: Ints
+    first_phone: Ints
+    placed_phones: Ints
+    costs: Floats
+    """Of each pronunciation, against the word's likeliest."""
+    pause_phones: Ints
+    """The placed phones that may come between any two words."""
+    pause_costs: Floats
+
+    @classmethod
+    def build(cls, lexicon: Lexicon, phones: tuple[str, ...], noisy: bool) -> "Vocabulary":
+        """`phones` starts with FILLERS and covers the lexicon. `noisy` allows noise in pauses."""
+        numbers = {phone: number * POSITIONS for number, phone in enumerate(phones)}
+        entries = {word: [Pronunciation((phone,))] for word, phone in FILLER_WORDS.items()}
+        entries |= lexicon
+        ways = [way for word_ways in entries.values() for way in word_ways]
+        first_phone = _offsets([len(way.phones) for way in ways])
+        placed = np.array([numbers[phone] for way in ways for phone in way.phones], np.int32)
+        placed[first_phone[:-1]] += BEGINS_WORD
+        placed[first_phone[1:] - 1] += ENDS_WORD
+        first_way = _offsets([len(word_ways) for word_ways in entries.values()])
+        costs = -np.log(np.array([max(way.probability, 1e-10) for way in ways], np.float32))
+        costs -= np.repeat(np.minimum.reduceat(costs, first_way[:-1]), np.diff(first_way))
+        pauses = {SILENCE: SILENCE_COST} | ({NOISE: NOISE_COST} if noisy else {})
+        return cls(
+            *(tuple(entries), phones, first_way, first_phone, placed, costs),
+            np.array([phone * POSITIONS + WHOLE_WORD for phone in pauses], np.int32),
+            np.array([*pauses.values()], np.float32),
+        )
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def is_word(self, token: str) -> bool:
+        return token in self.index and token not in FILLER_WORDS
+
+    @staticmethod
+    def is_pause(placed_phone: int) -> bool:
+        return placed_phone // POSITIONS in (SILENCE, NOISE)
+
+    def encode(self, tokens: Sequence[str]) -> Ints:
+        return np.array([self.index.get(token, UNKNOWN_WORD) for token in tokens], np.int32)
+
+    @cached_property
+    def fewest_phones(self) -> Ints:
+        """The length of each word's shortest pronunciation."""
+        return np.minimum.reduceat(np.diff(self.first_phone), self.first_pronunciation[:-1])
+
+    def shortest_phones(self, words: Ints) -> Ints:
+        """The placed phones of the quickest way to say the words."""
+        spans = [np.empty(0, np.int32)]
+        for word in words:
+            ways = range(*self.first_pronunciation[word : word + 2])
+            options = (self.placed_phones[slice(*self.first_phone[way : way + 2])] for way in ways)
+            spans.append(min(options, key=len))
+        return np.concatenate(spans)
+
+    def lexicon(self) -> Lexicon:
+        names = [self.phones[placed // POSITIONS] for placed in self.placed_phones]
+        ways = [
+            Pronunciation(tuple(names[slice(*self.first_phone[way : way + 2])]), math.exp(-cost))
+            for way, cost in enumerate(self.costs)
+        ]
+        return {
+            word: ways[slice(*self.first_pronunciation[number : number + 2])]
+            for word, number in self.index.items()
+            if word not in FILLER_WORDS
+        }
+
+    def state(self) -> State:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return arrays | {"words": pack_strings(self.words), "phones": pack_strings(self.phones)}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Vocabulary":
+        names = (unpack_strings(state["words"]), unpack_strings(state["phones"]))
+        return cls(*names, *(state[field.name] for field in fields(cls)[2:]))
+
+
+def _offsets(sizes: Sequence[int]) -> Ints:
+    return np.cumsum([0, *sizes], dtype=np.int32)

@@ -1,0 +1,1 @@
+"""Transcribing and aligning speech with a trained model."""

@@ -1,0 +1,112 @@
+"""A run's folder: what it holds, who may write it, and when it counts as finished."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from senone.errors import SenoneError
+from senone.files import PARTIAL, open_text, write_text
+from senone.interfaces import AnyComponent, Place, State
+from senone.storage import nested, part_of
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """Stored files are named for a hash of all that made them, so none is ever changed.
+
+    The manifest names those in use. Writing it is the one step that finishes a run.
+    """
+
+    folder: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.folder / "run.json"
+
+    def model_path(self, stage: str, key: str) -> Path:
+        return self.folder / "stages" / f"{stage}-{key}.safetensors"
+
+    def language_path(self, key: str) -> Path:
+        return self.folder / "stages" / f"language-{key}.safetensors"
+
+    def cache_path(self, name: str) -> Path:
+        return self.folder / "cache" / name
+
+    def manifest(self) -> dict[str, Any]:
+        path = self.manifest_path
+        if not path.is_file():
+            if (self.folder / ".lock").exists():
+                message = "This run has not finished. Run its `senone train` command again."
+            else:
+                message = "This is not a run: it has no run.json. `senone train` makes one."
+            raise SenoneError(message, Place(self.folder))
+        with open_text(path) as stream:
+            text = stream.read()
+        try:
+            manifest: dict[str, Any] = json.loads(text)
+            newer = manifest["format"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise SenoneError(f"This file is damaged: {error}.", Place(path)) from None
+        if newer:
+            raise SenoneError(
+                f"This run has format {manifest['format']}, and this Senone reads up to"
+                f" {FORMAT_VERSION}. Upgrade Senone.",
+                Place(path),
+            )
+        return manifest
+
+    def finish(self, manifest: dict[str, Any], in_use: set[str]) -> None:
+        """Write the manifest, then delete the stored files whose hashes are not `in_use`."""
+        text = json.dumps({"format": FORMAT_VERSION, **manifest}, indent=2, ensure_ascii=False)
+        write_text(self.manifest_path, text + "\n")
+        stored = "*-" + "[0-9a-f]" * 16 + ".*"
+        for path in (*self.folder.glob(f"stages/{stored}"), *self.folder.glob(f"cache/{stored}")):
+            if path.stem[-16:] not in in_use or path.suffix == ".checkpoint":
+                path.unlink()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the run against other commands. The system frees it if this one dies."""
+        from filelock import FileLock, Timeout
+
+        marker = self.folder / ".lock"
+        ours = marker.exists() or self.manifest_path.exists()
+        if self.folder.is_file() or (not ours and any(self.folder.glob("*"))):
+            raise SenoneError(
+                "This already holds something that is not a run. Choose another folder with -o.",
+                Place(self.folder),
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+        lock = FileLock(self.folder / ".writing", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise SenoneError("Another command is writing this run.", Place(self.folder)) from None
+        try:
+            for leftover in self.folder.rglob(f".*{PARTIAL}"):
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+
+def stored_state(**components: AnyComponent) -> tuple[State, dict[str, int]]:
+    """The components' arrays, and the version of each one's state."""
+    arrays = nested(**{name: component.state() for name, component in components.items()})
+    return arrays, {name: component.state_version for name, component in components.items()}
+
+
+def restore_state(
+    arrays: State, versions: dict[str, int], path: Path, **components: AnyComponent
+) -> None:
+    for name, component in components.items():
+        if versions[name] > component.state_version:
+            message = f"The {name} was saved by a newer version of its plugin. Upgrade the plugin."
+            raise SenoneError(message, Place(path))
+        component.restore(part_of(arrays, name), versions[name])

@@ -1,0 +1,96 @@
+"""The sections of a spec, apart from the options that components bring."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from senone.interfaces import Kind, Options
+from senone.language.text import TextOptions
+
+STAGE_KINDS: tuple[Kind, ...] = ("model", "frontend", "loss", "optimizer", "parallelizer")
+STAGE_KEYS = ("name", "align_with", *STAGE_KINDS)
+COMPONENT_KEYS = (*STAGE_KINDS, "decoder")
+Column = Literal["id", "audio", "text", "speaker", "start", "end", "channel"]
+SHARE = re.compile(r"(\d+(?:\.\d+)?) ?%")
+
+
+class Source(Options):
+    """A corpus, or with `share`, a part of the training data to hold out."""
+
+    path: Path | None = None
+    share: float | None = Field(None, gt=0, le=50)
+    layout: str | None = None
+    columns: dict[Column, int | str] = {}  # noqa: RUF012
+    tiers: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, str | int | float):
+            share = SHARE.fullmatch(str(value))
+            return {"share": share[1]} if share else {"path": str(value)}
+        if isinstance(value, dict) and isinstance(value.get("tiers"), str):
+            return value | {"tiers": [value["tiers"]]}
+        return value
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> "Source":
+        if (self.path is None) == (self.share is None):
+            raise ValueError("Give either a path, or a share of the training data such as 10%")
+        return self
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+Sources = Annotated[tuple[Source, ...], BeforeValidator(_listed)]
+
+
+class DataSection(Options):
+    root: Path | None = None
+    train: Sources
+    dev: Sources = ()
+    test: Sources = ()
+
+    @field_validator("root", mode="before")
+    @classmethod
+    def _numbers_name_folders(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("train")
+    @classmethod
+    def _is_a_corpus(cls, sources: tuple[Source, ...]) -> tuple[Source, ...]:
+        if not sources or any(source.share for source in sources):
+            raise ValueError("Give the path of a corpus")
+        return sources
+
+
+class LanguageSection(Options):
+    lexicon: Path | None = None
+    lm: Path | None = None
+    order: int = Field(3, ge=1, le=6)
+    unheard_phones: Literal["error", "skip"] = "error"
+    text: TextOptions = TextOptions()
+
+
+class StageSection(Options):
+    name: str | None = Field(None, pattern=r"^\w[\w-]{0,63}$")
+    align_with: str | None = None
+    model: Any = None
+    frontend: Any = None
+    loss: Any = None
+    optimizer: Any = None
+    parallelizer: Any = None
+
+
+class Sections(StageSection):
+    """The top level, which is also the stage of a spec that has only one."""
+
+    data: Any
+    language: Any = None
+    stages: list[Any] | None = Field(None, min_length=1)
+    decoder: Any = None
+    extends: None = None

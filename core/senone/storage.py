@@ -1,0 +1,62 @@
+"""Arrays on disk, in safetensors, and the hashes that name them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from senone.errors import SenoneError
+from senone.files import replacing
+from senone.interfaces import Array, Place, State
+
+
+def save_arrays(path: Path, arrays: State, facts: Any = None) -> None:
+    """Write the arrays, and `facts` as JSON."""
+    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)}))
+
+
+def load_arrays(path: Path) -> tuple[State, Any]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+            return arrays, json.loads(file.metadata()["facts"])
+    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise SenoneError(f"This file is missing or damaged: {error}.", Place(path)) from None
+
+
+def nested(**parts: State) -> State:
+    return {f"{part}.{name}": x for part, arrays in parts.items() for name, x in arrays.items()}
+
+
+def part_of(state: State, part: str) -> State:
+    """Undo `nested`."""
+    prefix = f"{part}."
+    return {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
+
+
+def pack_strings(strings: Iterable[str]) -> Array:
+    return np.frombuffer(json.dumps(list(strings)).encode(), np.uint8)
+
+
+def unpack_strings(packed: Array) -> tuple[str, ...]:
+    return tuple(json.loads(packed.tobytes()))
+
+
+def digest(*values: Any) -> str:
+    """A short hash of JSON-like values, which may hold arrays."""
+
+    def describe(value: Any) -> str:
+        if isinstance(value, np.ndarray):
+            return hashlib.sha256(np.ascontiguousarray(value)).hexdigest()
+        return str(value)
+
+    text = json.dumps(values, default=describe, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

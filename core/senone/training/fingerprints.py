@@ -1,0 +1,118 @@
+"""Hashes of everything that a stored result depends on, so that nothing stale is reused."""
+
+import hashlib
+import shlex
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from senone.corpus.features import in_canonical_order
+from senone.interfaces import Audio, Utterance
+from senone.kernels import in_threads
+from senone.spec import Choice, Spec
+from senone.storage import digest
+
+from .preparation import Preparation
+
+FILES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class StageKeys:
+    train_features: str
+    dev_features: str
+    model: str
+    graph: str
+
+
+@dataclass(frozen=True)
+class RunKeys:
+    language: str
+    stages: dict[str, StageKeys]
+    inputs: dict[str, str]
+    """By a name that tells the user what has changed."""
+
+    def in_use(self) -> set[str]:
+        return {self.language, *(key for keys in self.stages.values() for key in astuple(keys))}
+
+
+def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
+    language, splits = prepared.language, prepared.splits
+    parts = {"training": splits.train, "dev": splits.dev, "test": splits.test}
+    audio = {name: _audio_key(utterances) for name, utterances in parts.items()}
+    text = {name: _text_key(utterances) for name, utterances in parts.items()}
+    words = digest(language.vocabulary.state(), language.facts())
+    language_key, decoder = digest(language.state(), words), _component_key(spec.decoder)
+    stages: dict[str, StageKeys] = {}
+    inputs = {f"the {name} audio": key for name, key in audio.items()}
+    inputs |= {f"the {name} transcripts": key for name, key in text.items()}
+    inputs |= {"the language": language_key, "the decoder": decoder}
+    inputs |= {"Senone itself": _source_hash("senone")}
+    for stage in spec.stages:
+        components = {kind: _component_key(choice) for kind, choice in stage.components.items()}
+        features = digest(components["frontend"], audio["training"], inputs["Senone itself"])
+        source = stage.align_with and stages[stage.align_with].model
+        # The decoder aligns, but always at its own weights, so these do not enter.
+        aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
+        model = digest(features, components, text["training"], words, aligner, source)
+        dev, graph = digest(features, audio["dev"]), digest(model, language_key)
+        stages[stage.name] = StageKeys(features, dev, model, graph)
+        inputs[f'the stage "{stage.name}"'] = digest(components, stage.align_with)
+    inputs["the list of stages"] = digest([*stages])
+    return RunKeys(language_key, stages, inputs)
+
+
+def _audio_key(utterances: Sequence[Utterance]) -> str:
+    """By content, so that a corpus may be moved or copied."""
+    files = {u.audio: _files_of(u.audio) for u in utterances}
+    paths = [*{path for own in files.values() for path in own}]
+    groups = [paths[start : start + FILES_AT_ONCE] for start in range(0, len(paths), FILES_AT_ONCE)]
+    hashed = in_threads(lambda group: [*map(_file_hash, group)], groups)
+    hashes = dict(zip(paths, (one for group in hashed for one in group), strict=True))
+    return digest(
+        [
+            (u.id, u.speaker, u.audio.start, u.audio.end, u.audio.channel, u.audio.command)
+            + tuple(hashes[path] for path in files[u.audio])
+            for u in in_canonical_order(utterances)
+        ]
+    )
+
+
+def _text_key(utterances: Sequence[Utterance]) -> str:
+    return digest([utterance.text for utterance in in_canonical_order(utterances)])
+
+
+def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:
+    package = choice.entry.registration.factory.partition(":")[0].partition(".")[0]
+    options = {name: value for name, value in choice.resolved().items() if name not in without}
+    return digest(options, _source_hash(package))
+
+
+def _files_of(audio: Audio) -> list[Path]:
+    if audio.command is None:
+        return [audio.path]
+    try:
+        return [Path(word) for word in shlex.split(audio.command)]
+    except ValueError:
+        return []
+
+
+def _file_hash(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return "missing"
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
+
+
+def _source_hash(package: str) -> str:
+    found = find_spec(package)
+    if found is None:
+        return "missing"
+    folders = [Path(folder) for folder in found.submodule_search_locations or ()]
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    computing = [file for file in files if (package, file.parent.name) != ("senone", "cli")]
+    return digest([_file_hash(file) for file in computing or [Path(found.origin or "")]])

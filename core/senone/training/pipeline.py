@@ -1,0 +1,155 @@
+"""Training a spec into a run."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from senone.errors import Problem, SenoneError
+from senone.events import Listener, ignore
+from senone.files import write_text
+from senone.interfaces import Hypothesis, Place, SearchSettings, Utterance
+from senone.kernels import single_threaded_blas
+from senone.recognition.recognizer import Failure, PathLike, Recognizer
+from senone.recognition.stored import graph_path
+from senone.run import Run
+from senone.scoring import Reference, score
+from senone.spec import Spec, load_spec
+from senone.spec.document import as_yaml
+
+from .fingerprints import RunKeys, run_keys
+from .journal import Journal
+from .preparation import Preparation, prepare
+from .stage import TEST, StageWork, Workshop
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    run: Path
+    stages: list[dict[str, Any]]
+    """For each stage: `name`, `size`, `weights`, `dev`, `test` and `seconds`."""
+    unreadable: list[Problem]
+    """The recordings that were left out."""
+    already_finished: bool
+
+
+def train(
+    spec: PathLike,
+    run: PathLike,
+    settings: Sequence[str] = (),
+    *,
+    overwrite: bool = False,
+    allow_commands: bool = False,
+    listener: Listener = ignore,
+) -> TrainingResult:
+    """Train or resume, tune the decoder on dev, and score the test set.
+
+    `settings` are as for `--set`. A finished run whose inputs have changed is refused unless
+    `overwrite` is given; only the stages that depend on the change are then trained again.
+    """
+    loaded, folder = load_spec(Path(spec), settings), Run(Path(run))
+    prepared = prepare(loaded, allow_commands)
+    with folder.writing(), single_threaded_blas():
+        keys = run_keys(loaded, prepared)
+        if not _is_finished(folder, keys, overwrite):
+            unreadable = _train_stages(loaded, prepared, keys, folder, listener)
+            return TrainingResult(folder.folder, _summaries(folder), unreadable, False)
+    return TrainingResult(folder.folder, _summaries(folder), [], True)
+
+
+def _is_finished(run: Run, keys: RunKeys, overwrite: bool) -> bool:
+    if not run.manifest_path.exists():
+        return False
+    before = run.manifest()["inputs"]
+    changed = [name for name, key in keys.inputs.items() if before.get(name) != key]
+    if changed and not overwrite:
+        raise SenoneError(
+            f"This run is finished, and since then there are changes to {', '.join(changed)}."
+            " Choose another folder with -o, or give --overwrite to redo what depends on them.",
+            Place(run.folder),
+        )
+    stored = [run.model_path(name, stage.model) for name, stage in keys.stages.items()]
+    return not changed and all(
+        path.exists() for path in (*stored, run.language_path(keys.language))
+    )
+
+
+def _train_stages(
+    spec: Spec, prepared: Preparation, keys: RunKeys, run: Run, listener: Listener
+) -> list[Problem]:
+    journal = Journal(run.folder / "metrics.jsonl", keys, listener)
+    for note in prepared.notes:
+        journal(note)
+    shop = Workshop(run, prepared, spec.decoder, journal)
+    works: dict[str, StageWork] = {}
+    records, hypotheses = [], list[Hypothesis]()
+    for stage in spec.stages:
+        started, stage_keys = time.monotonic(), keys.stages[stage.name]
+        works[stage.name] = work = StageWork(stage, stage_keys, shop)
+        work.train(works)
+        record = stage.resolved() | {"decoder": spec.decoder.resolved()}
+        record |= {"key": stage_keys.model, "graph": stage_keys.graph}
+        record |= {"size": dict(work.passes.model.describe()), **work.tune()}
+        hypotheses, record["test"] = _test(work, SearchSettings(**record["weights"]))
+        records.append(record | {"seconds": round(time.monotonic() - started, 1)})
+    prepared.language.save(run.language_path(keys.language))
+    _write_listings(run, spec, prepared, hypotheses)
+    journal.tidy()
+    manifest = {"senone": version("senone"), "language": keys.language, "stages": records}
+    run.finish(manifest | {"notes": journal.notes, "inputs": keys.inputs}, keys.in_use())
+    return [*shop.unreadable]
+
+
+def _test(work: StageWork, settings: SearchSettings) -> tuple[list[Hypothesis], Any]:
+    """From the audio, just as `senone decode` would."""
+    utterances, step = work.splits.test, work.step(TEST)
+    if not utterances:
+        return [], None
+    graph = graph_path(work.shop.run, work.keys.graph)
+    recognizer = Recognizer(work.frontend, work.passes, work.language, settings, graph)
+    results = [*step.track(recognizer.transcribe_all(utterances), len(utterances))]
+    work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])
+    hypotheses = [result for result in results if isinstance(result, Hypothesis)]
+    references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
+    scored = score(references, {h.id: h.text for h in hypotheses}, work.language.normalizer)
+    step.measure(f"test {work.error_name}", scored.summary()[work.error_name.lower()])
+    return hypotheses, scored.summary()
+
+
+def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hypothesis]) -> None:
+    """For people to read. Decoding needs none of them."""
+    listings = {
+        "spec.yaml": as_yaml(spec.resolved()),
+        "dev.jsonl": _json_lines(map(_manifest_row, prepared.splits.dev)),
+        "test.jsonl": _json_lines(map(_manifest_row, prepared.splits.test)),
+        "test-hypotheses.jsonl": _json_lines(hypothesis.as_dict() for hypothesis in found),
+        "unknown-words.txt": "".join(
+            f"{w}\t{n}\n" for w, n in prepared.unknown_words.most_common()
+        ),
+    }
+    for name, text in listings.items():
+        if text:
+            write_text(run.folder / name, text)
+        else:
+            (run.folder / name).unlink(missing_ok=True)
+
+
+def _manifest_row(utterance: Utterance) -> dict[str, Any]:
+    audio = utterance.audio
+    row = {"id": utterance.id, "audio": str(audio.path), "start": audio.start or None}
+    row |= {"end": audio.end, "channel": audio.channel, "speaker": utterance.speaker}
+    return {
+        key: value for key, value in (row | {"text": utterance.text}).items() if value is not None
+    }
+
+
+def _json_lines(rows: Iterable[dict[str, Any]]) -> str:
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _summaries(run: Run) -> list[dict[str, Any]]:
+    names = ("name", "size", "weights", "dev", "test", "seconds")
+    return [{name: stage[name] for name in names} for stage in run.manifest()["stages"]]

@@ -1,0 +1,100 @@
+"""Decoding dev: to follow training, and to pick the LM weight and the word penalty."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from senone.corpus.features import FeatureSet
+from senone.corpus.speakers import by_speaker, grouped, speaker_key
+from senone.events import SILENT, Step
+from senone.interfaces import Array, Graph, SearchSettings
+from senone.kernels import in_threads
+from senone.language.ngram import NgramModel
+from senone.language.text import Normalizer
+from senone.recognition.passes import Passes, words_of
+from senone.scoring import Counts, count_errors
+
+DEFAULT = SearchSettings(lm_weight=14.0, word_penalty=0.0)
+LM_WEIGHTS = (9.0, 11.0, 14.0, 17.0, 21.0)
+WORD_PENALTIES = (-1.0, 0.0, 1.0, 2.0, 3.0)
+TUNING_SECONDS, WATCHING_SECONDS = 600, 120
+MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
+
+
+class DevSet:
+    """At most about `seconds` of dev, in runs that are long enough to adapt to."""
+
+    def __init__(self, dev: FeatureSet, normalizer: Normalizer, frames: float) -> None:
+        speakers = by_speaker(dev.utterances)
+        turns = [n for turn in zip_longest(*speakers) for n in turn if n is not None]
+        kept = np.searchsorted(np.cumsum(dev.features.lengths[turns]), frames) + 1
+        numbers = sorted(turns[:kept])
+        self.features = dev.features.take(numbers)
+        utterances = [dev.utterances[number] for number in numbers]
+        self.references = [normalizer.words(utterance.text or "") for utterance in utterances]
+        self.speakers = grouped(range(len(numbers)), lambda n: speaker_key(utterances[n]))
+
+    def adapt(self, passes: Passes, graph: Graph, settings: SearchSettings) -> list[Array | None]:
+        return passes.adapt_unsupervised(self.features, self.speakers, graph, settings)
+
+    def errors(
+        self,
+        passes: Passes,
+        graph: Graph,
+        settings: Sequence[SearchSettings],
+        adaptations: Sequence[Array | None],
+        step: Step = SILENT,
+    ) -> list[Counts]:
+        def decode(number: int) -> list[Counts]:
+            paths = passes.search(self.features[number], adaptations[number], graph, settings)
+            said = ([passes.vocabulary.words[word] for word in words_of(path)] for path in paths)
+            return [count_errors(self.references[number], words) for words in said]
+
+        totals, count = [Counts(0, 0, 0, 0)] * len(settings), len(self.references)
+        for counts in step.track(in_threads(decode, range(count)), count):
+            totals = [total + one for total, one in zip(totals, counts, strict=True)]
+        return totals
+
+
+def starting_settings(passes: Passes) -> SearchSettings:
+    weight, penalty = passes.decoder.fixed_weights
+    return SearchSettings(
+        DEFAULT.lm_weight if weight is None else weight,
+        DEFAULT.word_penalty if penalty is None else penalty,
+    )
+
+
+def tune(dev: DevSet, passes: Passes, graph: Graph, step: Step) -> tuple[SearchSettings, Counts]:
+    """Search along the LM weight and then the word penalty, unless the spec fixes them."""
+    best = starting_settings(passes)
+    adaptations = dev.adapt(passes, graph, best)
+    results: dict[SearchSettings, Counts] = {}
+    axes = {"lm_weight": LM_WEIGHTS, "word_penalty": WORD_PENALTIES}
+    for turn, (name, values) in enumerate(axes.items()):
+        fixed = passes.decoder.fixed_weights[turn] is not None
+        line = [best] if fixed else [replace(best, **{name: value}) for value in values]
+        if new := [settings for settings in line if settings not in results]:
+            found = dev.errors(passes, graph, new, adaptations, step.part(turn / 2, turn / 2 + 0.5))
+            results.update(zip(new, found, strict=True))
+        best = line[smoothed_minimum([results[one].errors for one in line], line.index(best))]
+    step.progress(1)
+    return best, results[best]
+
+
+def smoothed_minimum(errors: Sequence[int], usual: int) -> int:
+    """A small dev set is noisy, so each point is averaged with its neighbours, and has to gain a
+    little for each step that it lies from the usual one."""
+    smoothed = np.convolve(np.pad(errors, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+    margin = 0.1 * np.sqrt(errors[usual] + 1)
+    return int(np.argmin(smoothed + margin * np.abs(np.arange(len(errors)) - usual)))
+
+
+def watching_lm(lm: NgramModel) -> NgramModel:
+    """The LM, or if its graph would be slow to build after each phase, its likeliest unigrams."""
+    if sum(map(len, lm.orders)) <= MOST_WATCHED_NGRAMS:
+        return lm
+    likeliest = np.argsort(-lm.orders[0].log_probs, kind="stable")[:WATCHED_WORDS]
+    kept = {lm.vocabulary[word] for word in likeliest}
+    return NgramModel(lm.vocabulary, lm.orders[:1]).restricted(kept.__contains__)

@@ -1,0 +1,138 @@
+"""The model: spliced frames, a projection, a speaker's transform, and a mixture for each state."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from senone.context import delta_matrix, splice
+from senone.hmm.tree import (
+    aligned_outputs,
+    monophone_tree,
+    restore_units,
+    triphone_keys,
+    units_state,
+)
+from senone.interfaces import (
+    FILLERS,
+    AcousticModel,
+    Alignment,
+    Array,
+    Epoch,
+    Floats,
+    Head,
+    Ints,
+    Phase,
+    State,
+    Task,
+    Units,
+)
+from senone.storage import nested, part_of
+
+from . import GmmOptions, schedule, transforms
+from .mixtures import Mixtures
+
+HMM_STATES, REACH = 3, 4
+FIRST_LOOP = 0.75
+MOST_SPEAKER_FRAMES = 20_000
+LEAST_SPEECH_FRAMES = 400
+PRIOR_FRAMES = 100
+
+
+class Gmm(AcousticModel[GmmOptions], Head):
+    projection: Floats
+    """(spliced size, size): deltas at first, then LDA and MLLT."""
+    mixtures: Mixtures
+    unadapted: Mixtures | None = None
+    """The mixtures from before speaker-adaptive training. They share the tree."""
+    triphones: Array
+    """While a tree's statistics are gathered: the keys of the triphones heard, sorted."""
+    _prior: tuple[Mixtures, transforms.TransformStats] | None = None
+
+    def plan(self, task: Task) -> Sequence[Phase]:
+        outputs = len(task.phones) * HMM_STATES
+        loops = np.full(outputs, FIRST_LOOP, np.float32)
+        tree = monophone_tree(len(task.phones), HMM_STATES)
+        self.units = Units(task.phones, tree, loops, task.frame_rate)
+        self.projection = delta_matrix(task.input_size, 2, REACH)
+        ones = np.ones((outputs, self.projection.shape[1]), np.float32)
+        self.mixtures = Mixtures(np.arange(outputs + 1, dtype=np.int32), ones[:, 0], 0 * ones, ones)
+        return schedule.plan(self.options, task)
+
+    def begin(self, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
+        assert isinstance(epoch, schedule.GmmEpoch)
+        if epoch.estimate == "tree":
+            self.triphones = np.unique(triphone_keys(alignments, len(self.units.phones))[0])
+        if epoch.keep_unadapted:
+            self.unadapted = self.mixtures
+
+    @property
+    def heads(self) -> Mapping[str, Head]:
+        return {"states": self}
+
+    def project(
+        self, features: Floats, lengths: Ints | None, adaptations: Sequence[Array | None]
+    ) -> Floats:
+        """The frames as the mixtures see them, for utterances laid end to end."""
+        frames = splice(features, REACH, lengths) @ self.projection
+        start = 0
+        for length, transform in zip(
+            [len(frames)] if lengths is None else lengths, adaptations, strict=True
+        ):
+            if transform is not None:
+                frames[start : start + length] = _apply(transform, frames[start : start + length])
+            start += length
+        return frames
+
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        mixtures = self.unadapted if adaptation is None and self.unadapted else self.mixtures
+        return mixtures.score(self.project(features, None, [adaptation]), outputs)
+
+    @property
+    def adaptation_frames(self) -> range:
+        enough = range(schedule.LEAST_SPEAKER_FRAMES, MOST_SPEAKER_FRAMES)
+        return enough if self.unadapted else range(0)
+
+    def adapt(
+        self, features: Sequence[Floats], alignments: Sequence[Alignment], previous: Array | None
+    ) -> Array | None:
+        """The speaker's fMLLR transform, from the speech alone, drawn towards the identity."""
+        outputs = np.repeat(*aligned_outputs(alignments, self.units.tree))
+        is_speech = outputs >= len(FILLERS) * HMM_STATES
+        if is_speech.sum() < LEAST_SPEECH_FRAMES:
+            return None
+        lengths = np.array([len(utterance) for utterance in features], np.int32)
+        frames = self.project(np.concatenate(features), lengths, [None] * len(lengths))[is_speech]
+        blend = np.zeros((len(frames), self.mixtures.coefficients.shape[1]), np.float32)
+        seen = frames if previous is None else _apply(previous, frames)
+        self.mixtures.accumulate(seen, outputs[is_speech], blend=blend)
+        if self._prior is None or self._prior[0] is not self.mixtures:
+            self._prior = self.mixtures, transforms.prior_stats(self.mixtures, PRIOR_FRAMES)
+        return transforms.fmllr(transforms.frame_stats(frames, blend) + self._prior[1], previous)
+
+    def describe(self) -> Mapping[str, int]:
+        return {"states": self.units.outputs, "gaussians": len(self.mixtures.counts)}
+
+    def state(self) -> State:
+        return {"projection": self.projection} | nested(
+            units=units_state(self.units),
+            mixtures=_arrays(self.mixtures),
+            unadapted=_arrays(self.unadapted) if self.unadapted else {},
+        )
+
+    def restore(self, state: State, version: int) -> None:
+        self.projection = state["projection"]
+        self.units = restore_units(part_of(state, "units"))
+        self.mixtures = Mixtures(**part_of(state, "mixtures"))
+        unadapted = part_of(state, "unadapted")
+        self.unadapted = Mixtures(**unadapted) if unadapted else None
+
+
+def _apply(transform: Array, frames: Floats) -> Floats:
+    return np.asarray(frames @ transform[:, :-1].T + transform[:, -1])
+
+
+def _arrays(mixtures: Mixtures) -> State:
+    return {field.name: getattr(mixtures, field.name) for field in fields(mixtures)}
