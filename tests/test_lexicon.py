@@ -28,6 +28,7 @@ def spoken(lexicon):
         "a,AH\na,EY\nit's,IH T S\n,\n",
         'Word;Pronunciation\n"a";"AH"\n"a";"EY"\n"it\'s";"IH T S"\n',
         'My words,,\n,,\nPhones,Word,Notes\nAH,a,\nEY,a,the letter\nIH T S,it\'s,"short, common"\n',
+        "phones,word\nAH,a\nIH T S,it's\nIH T S,IT'S\nIH T S,It's\nIH T S,it’s\nEY,a\n",
         "a | AH\na | EY\nit's | IH T S\n",
         "a,AH,,\na,EY,,\nit's,IH,T,S\n",
         "!SIL SIL\n<sil> SIL\n<unk> SPN\n[noise] NSN\n++UM++ +UM+\na AH\na EY\nit's IH T S\n",
@@ -41,7 +42,7 @@ def test_every_layout_gives_the_same_lexicon(read, text):
     "text",
     [
         "a 1.0 AH\na 0.25 EY\n",
-        "a 1 AH\na 2.5e-1 EY\n",
+        "a 1 AH\na 2.5e-1 EY\nb B IY\n",
         "a\t1.0\t0.1\t1.2\t0.9\tAH\na\t0.25\t0.3\t1.0\t1.0\tEY\n",
         "word;phones;probability\na;AH;1\na;EY;0,25\n",
         "a 0.5 AH\na 0.25 EY\nA 1.0 AH\n",

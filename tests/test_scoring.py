@@ -144,6 +144,9 @@ def read(tmp_path):
         "\ufeff007\tyes (I think) \r\n\r\nb\t\r\nc\tno",
         "ID\tText\n007\tyes (I think)\nb\nc\tno\n",
         'Results,\nid,text\n"007","yes (I think)"\nb,\nc,no\n,\n',
+        "007;yes (I think)\nb;\nc;no\n",
+        '"007"\t"yes (I think)"\n"b"\t""\n"c"\t"no"\n',
+        "text\tnotes\tid\nyes (I think)\tquiet\t007\n\t\tb\nno\t\tc\n",
         "yes (I think) (007)\n(b)\nno\t(c -4012)\n",
         '{"id": "007", "text": "yes (I think)"}\n{"id": "b", "text": ""}\n{"text":"no","id":"c"}',
     ],
@@ -171,7 +174,7 @@ def test_json_gives_speakers_and_numeric_ids(read):
         ('{"id": "a", "text": ""}\n{"id": "b", "te', ":2  Each line must be one JSON object"),
         ('{"id": "a"}', ':1  Each line must be a JSON object with an "id" and a "text"'),
         ("yes (a)\nno (b)\nmaybe\n", ":3  This line does not end with its id"),
-        ("a\ta.wav\tyes\n", ":1  Expected two columns"),
+        ("a\ta.wav\tyes\n", ":1  With more than two columns, a header"),
         ("a\tyes\n\tno\n", ":2  This line has no id"),
     ],
 )

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from sys import intern
 from typing import NamedTuple
@@ -92,12 +93,13 @@ def _read_rows(path: Path) -> list[_Row]:
     with open_text(path) as stream:
         texts = (COMMENT.sub("", text).rstrip().lstrip(" ") for text in stream)
         lines = [(line, text) for line, text in enumerate(texts, 1) if text.strip('\t ,;|"')]
-    delimiter = _delimiter([text for _, text in lines[:1000]])
     columns = None
-    for index, (_, text) in enumerate(lines[:10]):
-        if columns := _columns(_cells(text, delimiter)):
+    for (index, (_, text)), delimiter in product(enumerate(lines[:10]), (*"\t,;|", None)):
+        if (not delimiter or delimiter in text) and (columns := _columns(_cells(text, delimiter))):
             del lines[: index + 1]
             break
+    else:
+        delimiter = _delimiter([text for _, text in lines[:1000]])
     rows = []
     for line, text in lines:
         cells = _cells(text, delimiter)
@@ -134,11 +136,12 @@ def _columns(cells: list[str]) -> list[int] | None:
 
 
 def _probability_symbols(symbols: set[str], rows: list[_Row]) -> set[str]:
-    """Digits can be phones or tones, so "1" is a probability only if every line has one."""
+    """Digits can be phones or tones, so "1" is a probability only in a column of them."""
     decimals = set(filter(DECIMAL.fullmatch, symbols))
     numbers = decimals | {"0", "1"}
-    weighted = all(not numbers.isdisjoint(row.fields) for row in rows if row.fields)
-    return numbers if weighted else decimals
+    leading = 2 * sum(row.fields[0] in numbers for row in rows if row.fields) > len(rows)
+    trailing = all(row.fields[-1] in numbers for row in rows if row.fields)
+    return numbers if leading or trailing else decimals
 
 
 def _without_stress(phones: set[str]) -> dict[str, str]:

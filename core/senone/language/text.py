@@ -54,7 +54,8 @@ class Normalizer:
     def __init__(self, options: TextOptions | None = None) -> None:
         self.options = options = options or TextOptions()
         self.spaces = options.spaces is not False
-        kept = unicodedata.normalize("NFC", "".join(options.keep.split()))
+        kept = unicodedata.normalize("NFC", "".join(filter(str.isprintable, options.keep)))
+        kept = kept.replace(" ", "")
         apostrophe = next((mark for mark in kept if mark in APOSTROPHES), "'")
         self._forms = _Forms({ord(mark): apostrophe for mark in APOSTROPHES})
         self._letters = _Letters()

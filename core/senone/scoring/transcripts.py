@@ -1,4 +1,4 @@
-"""Files of transcripts without audio: JSON Lines, an id and text on each line, and sclite's trn."""
+"""Files of transcripts without audio: JSON Lines, tables, ids with text, and sclite's trn."""
 
 import csv
 import json
@@ -14,7 +14,10 @@ from senone.scoring.rates import Reference
 
 # Sphinx puts a score after the id.
 TRN = re.compile(r"([^\t]*)\t?\(([^()]+?)(?: -\d+)?\)\s*")
-HEADER = re.compile(r'"?id"? *([\t,;| ]) *"?(?:text|transcript|transcription)"?\W*', re.IGNORECASE)
+DELIMITED = re.compile(r'(?:"[^"]*"|[^\s,;|"]+)([,;|])|"[^"]*"(\t)')
+HEADINGS = {"id": "id", "text": "text", "transcript": "text", "speaker": "speaker"}
+
+Parser = Callable[[str], Reference]
 
 
 def read_transcripts(path: Path) -> list[Reference]:
@@ -22,8 +25,8 @@ def read_transcripts(path: Path) -> list[Reference]:
     with open_text(path) as stream:
         lines = [(line, text) for line, text in enumerate(stream, 1) if text.strip(" \t\n,;")]
     for index, (_, text) in enumerate(lines[:10]):
-        if header := HEADER.fullmatch(text.strip()):
-            parse, lines = _parser_after(header[1]), lines[index + 1 :]
+        if parse := _parser_below(text):
+            del lines[: index + 1]
             break
     else:
         parse = _parser_for([text for _, text in lines[:1000]])
@@ -45,12 +48,16 @@ def read_transcripts(path: Path) -> list[Reference]:
     return transcripts
 
 
-def _parser_after(delimiter: str) -> Callable[[str], Reference]:
-    """For the lines below a header with this delimiter."""
-    return {"\t": _from_tabs, " ": _from_spaces}.get(delimiter, partial(_from_csv, delimiter))
+def _parser_below(header: str) -> Parser | None:
+    """For the rows of a table, if this line is its header."""
+    for delimiter in "\t,;|":
+        names = [HEADINGS.get(cell.strip(' \n"').lower()) for cell in header.split(delimiter)]
+        if "id" in names and "text" in names:
+            return partial(_from_table, delimiter, names)
+    return None
 
 
-def _parser_for(texts: list[str]) -> Callable[[str], Reference]:
+def _parser_for(texts: list[str]) -> Parser:
     def usually(test: Callable[[str], object]) -> bool:
         return 2 * sum(bool(test(text)) for text in texts) > len(texts)
 
@@ -58,7 +65,12 @@ def _parser_for(texts: list[str]) -> Callable[[str], Reference]:
         return _from_json
     if usually(TRN.fullmatch):
         return _from_trn
-    return _from_tabs if usually(lambda text: "\t" in text) else _from_spaces
+    if usually(lambda text: "\t" in text and not text.startswith('"')):
+        return _from_tabs
+    if usually(DELIMITED.match):
+        match = next(filter(None, map(DELIMITED.match, texts)))
+        return partial(_from_table, match[1] or match[2], ["id", "text"])
+    return _from_spaces
 
 
 def _from_json(text: str) -> Reference:
@@ -79,15 +91,18 @@ def _from_trn(text: str) -> Reference:
     return Reference(match[2].strip(), match[1].strip())
 
 
-def _from_csv(delimiter: str, text: str) -> Reference:
-    name, *words = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-    return Reference(name.strip(), " ".join(words).strip())
+def _from_table(delimiter: str, names: list[str | None], text: str) -> Reference:
+    cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    # Cells beyond the last column are the rest of a text with unquoted commas.
+    cells[len(names) - 1 :] = [" ".join(cells[len(names) - 1 :])]
+    row = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
+    return Reference(row.get("id", ""), row.get("text", ""), row.get("speaker") or None)
 
 
 def _from_tabs(text: str) -> Reference:
     name, _, words = text.partition("\t")
     if "\t" in words.strip():
-        raise ValueError("Expected two columns, an id and its text, but there are more.")
+        raise ValueError("With more than two columns, a header must name the id and the text.")
     return Reference(name.strip(), words.strip())
 
 
