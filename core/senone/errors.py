@@ -27,11 +27,13 @@ class SenoneError(Exception):
         self.problems = [Problem(problems, place)] if isinstance(problems, str) else [*problems]
         super().__init__(self.problems)
 
+    def shown(self) -> list[Problem]:
+        """The problems, cut short if there are very many."""
+        rest = len(self.problems) - MOST_SHOWN
+        return self.problems[:MOST_SHOWN] + [Problem(f"... and {rest:,} more.")] * (rest > 0)
+
     def __str__(self) -> str:
-        lines = [str(problem) for problem in self.problems[:MOST_SHOWN]]
-        if len(self.problems) > MOST_SHOWN:
-            lines.append(f"... and {len(self.problems) - MOST_SHOWN:,} more.")
-        return "\n".join(lines)
+        return "\n".join(map(str, self.shown()))
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

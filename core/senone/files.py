@@ -14,7 +14,7 @@ from senone.errors import SenoneError
 from senone.interfaces import Place
 
 PARTIAL = ".partial"
-OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".xz": lzma.open}  # type: ignore[dict-item]
+OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".xz": lzma.open}
 
 
 @contextmanager

@@ -38,6 +38,12 @@ def vector_kernel(function: F) -> F:
     return _compile(function, fastmath=VECTOR_MATH)
 
 
+def bare_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so is spared Numba's counting of references, which
+    otherwise costs an atomic operation for each array passed to a step."""
+    return _compile(function, _nrt=False)
+
+
 def step(function: F) -> F:
     """A part of a kernel, inlined where it is called."""
     return _compile(function, inline="always")

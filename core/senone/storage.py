@@ -55,7 +55,7 @@ def digest(*values: Any) -> str:
 
     def describe(value: Any) -> str:
         if isinstance(value, np.ndarray):
-            return hashlib.sha256(np.ascontiguousarray(value)).hexdigest()
+            return hashlib.sha256(value.tobytes()).hexdigest()
         return str(value)
 
     text = json.dumps(values, default=describe, sort_keys=True)

@@ -1,6 +1,7 @@
 """Fetching small public corpora."""
 
 import hashlib
+import shutil
 import tarfile
 import tempfile
 import zlib
@@ -29,6 +30,8 @@ class PublicCorpus:
     packed_as: str
     """The top folder inside the archives."""
     folder: str
+    aliases: tuple[tuple[str, str], ...] = ()
+    """Files to copy, if present, to the names that the example specs use."""
 
 
 CORPORA = {
@@ -38,6 +41,7 @@ CORPORA = {
         {"an4_sphere.tar.gz": None},
         packed_as="an4",
         folder="an4",
+        aliases=(("etc/an4.ug.lm", "etc/an4.lm"),),
     ),
     "mini-librispeech": PublicCorpus(
         "Mini LibriSpeech: five hours of read English to train on, and two to test on",
@@ -73,7 +77,11 @@ def download(
                 _unpack(address, archive, unpacked)
             if not (unpacked / corpus.packed_as).is_dir():
                 raise SenoneError(f'The download holds no folder "{corpus.packed_as}".')
-            (unpacked / corpus.packed_as).replace(target)
+            top = unpacked / corpus.packed_as
+            for name, alias in corpus.aliases:
+                if (top / name).exists() and not (top / alias).exists():
+                    shutil.copyfile(top / name, top / alias)
+            top.replace(target)
     except OSError as error:
         raise SenoneError(f"Cannot write here: {error.strerror}.", Place(target)) from None
     return target

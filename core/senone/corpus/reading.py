@@ -25,17 +25,19 @@ def read_corpus(
 
 
 def read_inputs(
-    paths: Sequence[Path], options: ReadOptions = DEFAULTS, layout: str | None = None
+    paths: Sequence[Path], options: ReadOptions = DEFAULTS, transcribed: bool = False
 ) -> tuple[list[Utterance], list[Problem]]:
-    """What there is to decode in audio files, folders and corpora, and what could not be read."""
-    chosen = _create(layout) if layout else None
+    """What there is in audio files, folders and corpora, and what could not be read.
+
+    Unless `transcribed`, an audio file is taken whole, and a broken transcript does not matter.
+    """
     layouts = _layouts()
-    options = replace(options, skip_broken_transcripts=True)
+    options = replace(options, skip_broken_transcripts=not transcribed)
     found: dict[tuple[str, Audio], Utterance] = {}
     problems: list[Problem] = []
     for path in paths:
         try:
-            utterances = _read_input(_existing(path), options, chosen, layouts)
+            utterances = _read_input(_existing(path), options, layouts)
         except SenoneError as error:
             problems += error.problems
         else:
@@ -96,16 +98,13 @@ def _read(layout: Layout, path: Path, options: ReadOptions) -> list[Utterance]:
     return utterances
 
 
-def _read_input(
-    path: Path, options: ReadOptions, chosen: Layout | None, layouts: Sequence[Layout]
-) -> list[Utterance]:
+def _read_input(path: Path, options: ReadOptions, layouts: Sequence[Layout]) -> list[Utterance]:
     if path.is_dir():
-        if utterances := _read(chosen or _layout_of(path), path, options):
+        if utterances := _read(_layout_of(path), path, options):
             return utterances
         raise SenoneError("There are no recordings in this folder.", Place(path))
-    if path.suffix.lower() not in audio_suffixes() and (
-        layout := chosen or next((each for each in layouts if each.recognizes(path)), None)
-    ):
+    whole = path.suffix.lower() in audio_suffixes() and options.skip_broken_transcripts
+    if not whole and (layout := next((each for each in layouts if each.recognizes(path)), None)):
         return _read(layout, path, options)
     return [Utterance(path.stem, Audio(path), None, None, Place(path))]
 

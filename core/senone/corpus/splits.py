@@ -1,9 +1,8 @@
 """The train, dev and test sets that a spec names or holds out."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Place, ReadOptions, Utterance

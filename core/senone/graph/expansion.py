@@ -218,7 +218,7 @@ def _add_states(
             source, cost = state, arc.cost
             for position in range(states):
                 label = ~(placed * states + position) if label_states else NO_LABEL
-                target = np.int64(arc.target)
+                target = int(arc.target)
                 if marks_end or position < states - 1:
                     target = fresh
                     fresh += 1

@@ -32,7 +32,7 @@ def optimize(graph: Graph, sum_paths: bool) -> Graph:
         path = Path(folder, "graph.fst")
         _write_acceptor(graph, path)
         # A child process, since kaldifst holds the GIL and may exit on a graph that it dislikes.
-        command = [sys.executable, "-P", WORKER, path, str(limit), str(int(sum_paths))]
+        command = [sys.executable, "-P", str(WORKER), str(path), str(limit), str(int(sum_paths))]
         child = subprocess.run(command, capture_output=True, text=True, check=False)
         if child.returncode:
             said = child.stderr.strip().splitlines() or ["it may have run out of memory"]

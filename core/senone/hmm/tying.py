@@ -82,7 +82,7 @@ def grow_tree(
 
 def _variances(stats: Array) -> Array:
     sums, squares = np.split(stats[..., :-1] / np.maximum(stats[..., -1:], 1e-10), 2, axis=-1)
-    return np.maximum(squares - sums**2, 1e-10)  # type: ignore[no-any-return]
+    return np.maximum(squares - sums**2, 1e-10)
 
 
 def _neighbour_classes(by_phone: Array, floor: Array) -> Ints:
@@ -121,7 +121,7 @@ def _questions(by_phone: Array, classes: Ints, floor: Array) -> tuple[Array, Arr
 def _cluster(stats: Array, floor: Array) -> set[tuple[int, ...]]:
     """Every set formed by merging, again and again, the pair that loses least likelihood."""
     heard = np.flatnonzero(stats[:, -1] > 0)
-    clusters = [(int(member),) for member in heard]
+    clusters: list[tuple[int, ...]] = [(int(member),) for member in heard]
     found, stats = set(clusters), stats[heard]
     while len(clusters) > 2:
         first, second = _closest_pair(stats, floor)

@@ -38,7 +38,7 @@ class Stage:
     components: Mapping[Kind, Choice]
 
     def resolved(self) -> dict[str, Any]:
-        chosen = {kind: choice.resolved() for kind, choice in self.components.items()}
+        chosen = {str(kind): choice.resolved() for kind, choice in self.components.items()}
         return {"name": self.name, "align_with": self.align_with, **chosen}
 
 
@@ -63,8 +63,13 @@ class Spec:
         }
 
 
-def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
-    """Raises one error that lists every problem."""
+def load_spec(
+    path: Path, settings: Sequence[str] = (), tolerated: list[Problem] | None = None
+) -> Spec:
+    """Raises one error that lists every problem.
+
+    With `tolerated`, problems go there instead so long as the data can still be checked.
+    """
     document = apply_settings(read_with_bases(path), settings)
     problems: list[Problem] = []
     validate(Sections, document, "", problems)
@@ -73,16 +78,20 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
         data = validate(DataSection, data_node, "data", problems)
     language_node = document.child("language") or Node(None, document.place)
     language = validate(LanguageSection, language_node, "language", problems)
+    missing: list[Problem] = []
     if data and language:
-        data, language = _locate_files(document, data, language, problems)
+        data, language = _locate_files(document, data, language, missing)
     decoder = choose("decoder", document, "", DEFAULTS["decoder"], problems)
     stages: list[Stage] = []
     for where, node in _stage_nodes(document, problems):
         if stage := _stage(node, where, stages, problems):
             stages.append(stage)
             problems += _misfits(stage, decoder, node, where)
-    if problems or not (data and language and decoder):
-        raise SenoneError(sorted(dict.fromkeys(problems), key=_position))
+    problems = sorted(dict.fromkeys(problems + missing), key=_position)
+    if missing or not (data and language and decoder) or (problems and tolerated is None):
+        raise SenoneError(problems)
+    if tolerated is not None:
+        tolerated += problems
     return Spec(data, language, tuple(stages), decoder, document)
 
 
@@ -102,7 +111,7 @@ def choose(
         problems.append(Problem(f"{where}: {error}", use.place))
         return None
     valid = validate(entry.registration.options, Node(options, node.place), where, problems, name)
-    return valid and Choice(entry, valid)
+    return Choice(entry, valid) if valid else None
 
 
 def _position(problem: Problem) -> tuple[str, int]:
@@ -142,7 +151,7 @@ def _stage(node: Node, where: str, earlier: list[Stage], problems: list[Problem]
         message = f'{prefix}align_with: No earlier stage is "{source}". {suggest(source, names)}'
         problems.append(Problem(message, node.nearest(("align_with",)).place))
     found = {kind: choice for kind, choice in {"model": model, **chosen}.items() if choice}
-    return Stage(name, section.align_with, found)  # type: ignore[arg-type]
+    return Stage(name, section.align_with, found)
 
 
 def _misfits(stage: Stage, decoder: Choice | None, node: Node, where: str) -> Iterator[Problem]:

@@ -39,9 +39,10 @@ class RunKeys:
 
 def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     language, splits = prepared.language, prepared.splits
-    parts = {"training": splits.train, "dev": splits.dev, "test": splits.test}
+    sets = {"training": splits.train, "dev": splits.dev, "test": splits.test}
+    parts = {name: in_canonical_order(utterances) for name, utterances in sets.items()}
     audio = {name: _audio_key(utterances) for name, utterances in parts.items()}
-    text = {name: _text_key(utterances) for name, utterances in parts.items()}
+    text = {name: digest([u.text for u in utterances]) for name, utterances in parts.items()}
     words = digest(language.vocabulary.state(), language.facts())
     language_key, decoder = digest(language.state(), words), _component_key(spec.decoder)
     stages: dict[str, StageKeys] = {}
@@ -70,17 +71,11 @@ def _audio_key(utterances: Sequence[Utterance]) -> str:
     groups = [paths[start : start + FILES_AT_ONCE] for start in range(0, len(paths), FILES_AT_ONCE)]
     hashed = in_threads(lambda group: [*map(_file_hash, group)], groups)
     hashes = dict(zip(paths, (one for group in hashed for one in group), strict=True))
-    return digest(
-        [
-            (u.id, u.speaker, u.audio.start, u.audio.end, u.audio.channel, u.audio.command)
-            + tuple(hashes[path] for path in files[u.audio])
-            for u in in_canonical_order(utterances)
-        ]
-    )
-
-
-def _text_key(utterances: Sequence[Utterance]) -> str:
-    return digest([utterance.text for utterance in in_canonical_order(utterances)])
+    rows = [
+        (u.id, u.speaker, u.audio.start, u.audio.end, u.audio.channel, u.audio.command)
+        for u in utterances
+    ]
+    return digest(rows, [[hashes[path] for path in files[u.audio]] for u in utterances])
 
 
 def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:

@@ -98,8 +98,15 @@ def _train_stages(
     prepared.language.save(run.language_path(keys.language))
     _write_listings(run, spec, prepared, hypotheses)
     journal.tidy()
-    manifest = {"senone": version("senone"), "language": keys.language, "stages": records}
-    run.finish(manifest | {"notes": journal.notes, "inputs": keys.inputs}, keys.in_use())
+    manifest = {
+        "senone": version("senone"),
+        "language": keys.language,
+        "text": prepared.language.facts()["text"],
+        "stages": records,
+        "notes": journal.notes,
+        "inputs": keys.inputs,
+    }
+    run.finish(manifest, keys.in_use())
     return [*shop.unreadable]
 
 

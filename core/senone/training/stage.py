@@ -83,7 +83,7 @@ class StageWork:
         if source and not checkpoint.exists():
             data.take_alignments(source.align_training_set())
         workers = (self.stage.components[k].create() for k in ("loss", "optimizer", "parallelizer"))
-        trainer = Trainer(self.passes, *workers, data, checkpoint)  # type: ignore[call-arg, arg-type]
+        trainer = Trainer(self.passes, *workers, data, checkpoint)  # type: ignore[call-arg]
         trainer.run(phases, [self.step(phase.name) for phase in phases], self._watch)
         failed = [int(number) for number in data.usable if data.alignments[number] is None]
         self._note("Left out, as alignment failed even with a wide beam", failed)

@@ -24,7 +24,7 @@ class FbankOptions(Options):
     level: bool = True
     """Bring each recording's speech to one level, and floor what lies far below it."""
     normalize: Literal["speaker", "recording", "none"] = "speaker"
-    """Over what the mean is taken that is subtracted. With little speech, it leans on training's."""
+    """Whose mean is subtracted. With little speech, it leans on the training data's."""
     variance: bool = False
     """Also divide by the standard deviation."""
     deltas: int = Field(0, ge=0, le=3)

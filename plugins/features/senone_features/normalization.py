@@ -43,4 +43,4 @@ def moments(recordings: Iterable[Floats], prior: Array) -> Array:
             sums + np.array([weights @ values, weights @ values**2]),
             count + weights.sum(),
         )
-    return sums / count
+    return np.asarray(sums / count)

@@ -97,10 +97,11 @@ def split(mixtures: Mixtures, total: int, min_frames: float) -> Mixtures:
     copies = np.ones(len(by_weight), np.int32)
     copies[by_weight[ranks < (wanted - sizes)[mixtures.owners]]] = 2
     copies[mixtures.counts < min_frames] = 1
-    counts, means, variances = (
+    parts: list[Array] = [
         np.repeat(values, copies, axis=0)
         for values in (mixtures.counts / copies, mixtures.means, mixtures.variances)
-    )
+    ]
+    counts, means, variances = parts
     starts = np.concatenate([[0], np.cumsum(copies)])
     twins = starts[:-1][copies == 2]
     signs = np.random.default_rng(len(counts)).choice([-1, 1], (len(twins), means.shape[1]))

@@ -115,7 +115,7 @@ def _exp(x: np.float32) -> np.float32:
     series = f32(1) + r * (
         f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * (f32(1 / 24) + r * f32(1 / 120))))
     )
-    return series * np.int32((whole + 127) << 23).view(np.float32)  # type: ignore[no-any-return]
+    return series * np.int32((whole + 127) << 23).view(np.float32)
 
 
 @step

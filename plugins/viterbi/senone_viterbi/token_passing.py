@@ -5,11 +5,14 @@
 A token is the best path into one (graph state, LM state). Only labelled arcs leave a trace.
 """
 
+from typing import Any
+
 import numpy as np
 
 from senone.interfaces import FIRST_WORD, NO_LABEL, Array, Floats, Ints
-from senone.kernels import kernel, step
+from senone.kernels import bare_kernel, kernel, step
 
+Record = Any  # One element of a structured array; a kernel reads its fields as attributes.
 TOKEN = np.dtype([("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4")])
 TRACE = np.dtype(
     [("label", "i4"), ("frame", "i4"), ("previous", "i4"), ("target", "i4"), ("cost", "f8")]
@@ -66,7 +69,7 @@ def advance(
 
 
 @step
-def beam_cutoff(old: Array, now: Array, histogram: Ints) -> tuple[int, np.float32]:
+def beam_cutoff(old: Array, now: Record, histogram: Ints) -> tuple[int, np.float32]:
     """The best token, and the beam: narrowed, if need be, to keep about `max_active` tokens."""
     best = 0
     for index in range(1, now.active):
@@ -74,7 +77,8 @@ def beam_cutoff(old: Array, now: Array, histogram: Ints) -> tuple[int, np.float3
             best = index
     if now.active <= now.max_active:
         return best, now.beam
-    histogram[:] = 0
+    for index in range(BINS):
+        histogram[index] = 0
     per_cost = BINS / now.beam
     for index in range(now.active):
         histogram[int(min((old[index].cost - old[best].cost) * per_cost, BINS - 1))] += 1
@@ -84,7 +88,7 @@ def beam_cutoff(old: Array, now: Array, histogram: Ints) -> tuple[int, np.float3
     return best, np.float32(bins / per_cost)
 
 
-@kernel
+@bare_kernel
 def expand_arcs(
     bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, scores: Floats,
     old: Array, new: Array, table: Ints, trace: Array, status: Array, histogram: Ints,
@@ -124,7 +128,7 @@ def expand_arcs(
     return count, cutoff, NO_SHORTAGE
 
 
-@kernel
+@bare_kernel
 def follow_epsilons(
     bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array,
     new: Array, count: int, cutoff: np.float32, table: Ints, trace: Array, status: Array,
@@ -175,7 +179,7 @@ def find_shortage(arc_count: int, count: int, new: Array, traced: int, trace: Ar
 @step
 def recombine(
     new: Array, table: Ints, stamp: int, count: int,
-    state: int, lm_state: int, cost: np.float32, entry: int,
+    state: int, lm_state: int | np.int32, cost: np.float32, entry: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Keep the path if it is the best into its key. Returns the count, and its token or -1."""
     slot = (state + lm_state * 0x3D4D51CB) * 0x9E3779B1 >> 20
@@ -198,7 +202,7 @@ def recombine(
 
 @step
 def record(
-    trace: Array, now: Array, arc: Array, frame: int, cost: np.float32, previous: int
+    trace: Array, now: Record, arc: Record, frame: int, cost: np.float32, previous: int
 ) -> np.int32:
     entry = trace[now.traced]
     entry.label, entry.frame, entry.previous = arc.label, frame, previous
@@ -209,7 +213,7 @@ def record(
 
 @step
 def charge_word(
-    label: int, cost: np.float32, lm_state: np.int32, lm_bounds: Ints, lm_arcs: Array, now: Array
+    label: int, cost: np.float32, lm_state: np.int32, lm_bounds: Ints, lm_arcs: Array, now: Record
 ) -> tuple[np.float32, np.int32]:
     if label >= FIRST_WORD:
         cost += now.word_penalty
@@ -219,7 +223,7 @@ def charge_word(
     return cost, lm_state
 
 
-@kernel
+@bare_kernel
 def follow_lm(bounds: Ints, arcs: Array, state: np.int32, word: int) -> tuple[np.float32, np.int32]:
     """The word's cost and the next state, backing off only while the word is not listed."""
     cost = np.float32(0)

@@ -1,0 +1,231 @@
+"""The commands and their arguments. Each imports its work only when it runs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Train speech recognisers from a short YAML spec, and transcribe with them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+plugins = typer.Typer(help="See what is installed.", no_args_is_help=True)
+corpus = typer.Typer(help="Fetch public corpora.", no_args_is_help=True)
+app.add_typer(plugins, name="plugins")
+app.add_typer(corpus, name="corpus")
+
+Spec = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A finished run.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the spec. May be repeated."),
+]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Commands = Annotated[
+    bool, Option("--allow-commands", help="Run the shell commands in a Kaldi wav.scp.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=HEADING", help="Say which column of a table holds a field."),
+]
+Tiers = Annotated[
+    list[str] | None, Option("--tier", help="A TextGrid or ELAN tier that holds transcripts.")
+]
+Format = Annotated[str, Option("--format", "-f", help="text, jsonl, or a plugin's format.")]
+Output = Annotated[Path | None, Option("--output", "-o", help="Write here, not to stdout.")]
+Lexicon = Annotated[Path | None, Option(help="Another lexicon, in the model's phones.")]
+Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
+Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]
+
+
+@app.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(f"senone {version_of('senone')}")
+        raise typer.Exit
+
+
+@app.command()
+def init(
+    path: Annotated[Path, Argument(metavar="CORPUS", help="A corpus's folder or manifest.")],
+    output: Annotated[Path, Option("--output", "-o", help="The spec to write.")] = Path(
+        "spec.yaml"
+    ),
+    columns: Columns = None,
+    tiers: Tiers = None,
+    allow_commands: Commands = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing spec.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Look at a corpus and write a short spec that suits it."""
+    from . import preparing, reading
+
+    preparing.init(
+        path, output, reading.options(columns, tiers, allow_commands), overwrite, as_json
+    )
+
+
+@app.command()
+def check(
+    spec: Spec, settings: Settings = None, allow_commands: Commands = False, as_json: Json = False
+) -> None:
+    """Validate a spec and its data, and report every problem at once."""
+    from . import preparing
+
+    preparing.check(spec, settings or [], allow_commands, as_json)
+
+
+@app.command()
+def train(
+    spec: Spec,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The run's folder. By default, runs/SPEC.")
+    ] = None,
+    settings: Settings = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Redo what has changed in a finished run.")
+    ] = False,
+    allow_commands: Commands = False,
+    as_json: Json = False,
+) -> None:
+    """Train or resume, tune the decoder on dev, and score the test set."""
+    from . import training
+
+    run = output or Path("runs", spec.stem)
+    training.train(spec, run, settings or [], overwrite, allow_commands, as_json)
+
+
+@app.command()
+def decode(
+    model: Model,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Audio files, folders or corpora.")
+    ],
+    format: Format = "text",
+    output: Output = None,
+    settings: Settings = None,
+    lm: Annotated[Path | None, Option(help="Another language model, as an ARPA file.")] = None,
+    lexicon: Lexicon = None,
+    stage: Stage = None,
+    channel: Channel = None,
+    columns: Columns = None,
+    tiers: Tiers = None,
+    allow_commands: Commands = False,
+) -> None:
+    """Transcribe recordings."""
+    from . import reading, transcribing
+
+    job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel)
+    recognizer = transcribing.load(model, settings or [], lm, lexicon, stage)
+    transcribing.write("Decoded", recognizer.transcribe_all, job, format, output)
+
+
+@app.command()
+def align(
+    model: Model,
+    inputs: Annotated[list[Path], Argument(metavar="CORPUS...", help="Audio with transcripts.")],
+    format: Format = "jsonl",
+    output: Output = None,
+    settings: Settings = None,
+    lexicon: Lexicon = None,
+    stage: Stage = None,
+    channel: Channel = None,
+    columns: Columns = None,
+    tiers: Tiers = None,
+    allow_commands: Commands = False,
+) -> None:
+    """Find the times of the words and phones in known transcripts."""
+    from . import reading, transcribing
+
+    options = reading.options(columns, tiers, allow_commands)
+    job = transcribing.Job(inputs, options, channel, transcribed=True)
+    recognizer = transcribing.load(model, settings or [], None, lexicon, stage)
+    transcribing.write("Aligned", recognizer.align_all, job, format, output)
+
+
+@app.command()
+def score(
+    reference: Annotated[Path, Argument(help="A corpus, or a file of transcripts.")],
+    hypotheses: Annotated[Path, Argument(help="What `senone decode` wrote.")],
+    model: Annotated[Path | None, Option(help="Normalise text as this run does.")] = None,
+    show: Annotated[int, Option(min=0, help="How many of the worst alignments to show.")] = 10,
+    columns: Columns = None,
+    tiers: Tiers = None,
+    as_json: Json = False,
+) -> None:
+    """Count word and character errors, with intervals, speakers and alignments."""
+    from . import reading, scoring
+
+    # Scoring opens no audio, so a wav.scp's commands are never run.
+    options = reading.options(columns, tiers, allow_commands=True)
+    scoring.score(reference, hypotheses, options, model, show, as_json)
+
+
+@app.command()
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", help="Keep the run here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train on a small synthetic corpus, and transcribe voices that were not in it."""
+    from . import demonstrating
+
+    demonstrating.demo(output, as_json)
+
+
+@plugins.command("list")
+def list_plugins(as_json: Json = False) -> None:
+    """List the installed components, and the plugins that could be installed."""
+    from . import listing
+
+    listing.list_plugins(as_json)
+
+
+@plugins.command("show")
+def show_plugin(
+    name: Annotated[str, Argument(help="A plugin or a component.")], as_json: Json = False
+) -> None:
+    """Describe components and their options."""
+    from . import listing
+
+    listing.show(name, as_json)
+
+
+@corpus.command()
+def download(
+    name: Annotated[str, Argument(help="an4 or mini-librispeech.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where corpora go.")] = Path("corpora"),
+    mirror: Annotated[str | None, Option(help="Another address that has the archives.")] = None,
+) -> None:
+    """Download and unpack a corpus."""
+    from . import preparing
+
+    preparing.download(name, output, mirror)
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="senone")
+    except Exception as error:
+        from senone.errors import SenoneError
+
+        from .console import show_error
+
+        if not isinstance(error, SenoneError | OSError):
+            raise
+        if isinstance(error, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            show_error(error)
+        sys.exit(1)

@@ -1,0 +1,117 @@
+"""`decode` and `align`: reading the inputs, and writing each result as it comes."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TextIO
+
+from senone.corpus.reading import read_inputs
+from senone.errors import Problem, SenoneError, counted
+from senone.files import replacing
+from senone.interfaces import Hypothesis, Place, ReadOptions, Utterance
+from senone.plugins import installed
+from senone.recognition.recognizer import Failure, Recognizer
+
+from .console import CONTROLS, duration, err, show_problem
+
+Results = Iterator[Hypothesis | Failure]
+
+
+@dataclass(frozen=True)
+class Job:
+    inputs: list[Path]
+    options: ReadOptions
+    channel: int | None
+    transcribed: bool = False
+
+    def read(self) -> tuple[list[Utterance], list[Problem]]:
+        utterances, problems = read_inputs(self.inputs, self.options, transcribed=self.transcribed)
+        if self.channel is not None:
+            utterances = [
+                replace(u, audio=replace(u.audio, channel=self.channel)) for u in utterances
+            ]
+        return utterances, problems
+
+
+def load(
+    model: Path, settings: list[str], lm: Path | None, lexicon: Path | None, stage: str | None
+) -> Recognizer:
+    recognizer = Recognizer.load(model, settings, lm=lm, lexicon=lexicon, stage=stage)
+    for note in recognizer.notes:
+        show_problem(note)
+    return recognizer
+
+
+def write(
+    verb: str,
+    work: Callable[[Sequence[Utterance]], Results],
+    job: Job,
+    format_name: str,
+    output: Path | None,
+) -> None:
+    writer = installed().find("format", format_name).create()
+    utterances, problems = job.read()
+    for problem in problems:
+        show_problem(problem, "error", "bold red")
+    if not utterances:
+        raise SenoneError("There is no recording to work on.")
+    sources = [*job.inputs, *{utterance.audio.path for utterance in utterances}]
+    if output and output.is_file() and any(p.exists() and output.samefile(p) for p in sources):
+        raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
+    started, seconds, done = time.monotonic(), 0.0, 0
+    with _progress(len(utterances)) as advance, _opened(output) as stream:
+        for result in work(utterances):
+            if isinstance(result, Failure):
+                show_problem(result.problem, "error", "bold red")
+            else:
+                _print(writer.render(result), stream)
+                seconds, done = seconds + result.duration, done + 1
+            advance(seconds / (time.monotonic() - started))
+    elapsed = time.monotonic() - started
+    speed = f"in {duration(elapsed)}, {seconds / elapsed:,.0f}x real time"
+    err.print(f"{verb} {counted(done, 'recording')} ({duration(seconds)}) {speed}.", style="dim")
+    if failed := len(problems) + len(utterances) - done:
+        raise SenoneError(f"{counted(failed, 'input')} above could not be done.")
+
+
+def _print(lines: str, stream: TextIO) -> None:
+    if stream.isatty():  # A file's name must not steer the terminal.
+        lines = lines.translate(CONTROLS | {ord("\n"): "\n", ord("\t"): "\t"})
+    stream.write(lines)
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+    elif output.exists() and not output.is_file():  # A pipe or a device cannot be replaced.
+        with output.open("w", encoding="utf-8") as stream:
+            yield stream
+    else:
+        with (
+            replacing(output.resolve()) as scratch,
+            scratch.open("w", encoding="utf-8", errors="backslashreplace") as stream,
+        ):
+            yield stream
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[float], None]]:
+    if not err.is_terminal or total == 1:
+        yield lambda speed: None
+        return
+    from rich import progress
+
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    with progress.Progress(
+        *columns,
+        "{task.description}",
+        console=err,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda speed: bar.update(task, advance=1, description=f"{speed:,.0f}x real time")

@@ -1,0 +1,7 @@
+data:
+  root: corpus
+  train: train.tsv
+  test: test.tsv
+language:
+  lexicon: lexicon.txt
+model: gmm
