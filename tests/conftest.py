@@ -1,7 +1,13 @@
 from pathlib import Path
 
 import pytest
+import soundfile
 from hypothesis import settings
+
+import senone
+from senone.__main__ import main
+from senone.corpus.audio import read_audio
+from senone.demo import SPEC
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,3 +20,64 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the shared speech data is absent")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    """A run on the synthetic corpus. Tests that change it work on a copy."""
+    return senone.train(SPEC, tmp_path_factory.mktemp("demo") / "run").run
+
+
+@pytest.fixture(scope="session")
+def recognizer(demo_run):
+    return senone.Recognizer.load(demo_run)
+
+
+@pytest.fixture(scope="session")
+def spoken(demo_run):
+    """The synthetic test utterances, each with its samples."""
+    utterances = senone.read_corpus(demo_run / "test.jsonl")
+    return [(utterance, read_audio(utterance.audio, 16000)) for utterance in utterances]
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """Four synthetic voices as a WAV file for each utterance: (path, speaker, text) rows."""
+    folder = tmp_path_factory.mktemp("clips")
+    utterances = senone.read_corpus(SPEC.parent / "corpus/train.tsv")
+    voices = sorted({utterance.speaker for utterance in utterances})[:4]
+    rows = [(folder / f"{u.id}.wav", u) for u in utterances if u.speaker in voices]
+    for path, utterance in rows:
+        soundfile.write(path, read_audio(utterance.audio, 16000), 16000)
+    return [(path, utterance.speaker, utterance.text) for path, utterance in rows]
+
+
+@pytest.fixture
+def small_spec(tmp_path, clips):
+    """Writes a table of the clips, or of other rows, and a quick spec for it."""
+
+    def write(
+        rows=clips, spec="model: {use: gmm, context: monophone, transform: deltas, adapt: none}"
+    ):
+        lines = ["audio\tspeaker\ttext", *("\t".join(map(str, row)) for row in rows)]
+        (tmp_path / "train.tsv").write_text("\n".join(lines), encoding="utf-8")
+        (tmp_path / "spec.yaml").write_text(
+            f"data: {{train: train.tsv}}\n{spec}\n", encoding="utf-8"
+        )
+        return tmp_path / "spec.yaml"
+
+    return write
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd):
+    """Runs the command line in this process, and returns its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["senone", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code or 0, *capfd.readouterr())
+
+    return run

@@ -29,9 +29,9 @@ def score(
     references = read_references(reference, options)
     heard = {one.id: one.text for one in scoring.read_transcripts(hypotheses)}
     if heard and not any(one.id in heard for one in references):
-        ids = f'"{next(iter(heard))}", while the references have "{references[0].id}"'
+        examples = f'"{next(iter(heard))}", while the references have "{references[0].id}"'
         raise SenoneError(
-            f"No id matches. The hypotheses have ids such as {ids}.", Place(hypotheses)
+            f"No id matches. The hypotheses have ids such as {examples}.", Place(hypotheses)
         )
     if model:
         normalizer = Normalizer(TextOptions(**Run(model).manifest()["text"]))

@@ -17,10 +17,10 @@ DEFAULTS = ReadOptions()
 
 
 def read_corpus(
-    path: Path, options: ReadOptions = DEFAULTS, layout: str | None = None
+    path: Path | str, options: ReadOptions = DEFAULTS, layout: str | None = None
 ) -> list[Utterance]:
     """The utterances at `path`, read by the named layout or else the one that recognises it."""
-    path = _existing(path)
+    path = _existing(Path(path))
     return _read(_create(layout) if layout else _layout_of(path), path, options)
 
 

@@ -71,7 +71,9 @@ def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:
 
 def add_loops(states: Graph, units: Units) -> Graph:
     """Let each HMM state repeat, and charge for its transitions."""
-    return Graph(*_add_loops(states.bounds, states.arcs, states.final, units.loops))
+    return Graph(
+        *_add_loops(states.bounds, states.arcs, states.final, units.loops, TRANSITION_SCALE)
+    )
 
 
 @step
@@ -230,7 +232,7 @@ def _add_states(
 
 
 @kernel
-def _add_loops(bounds: Ints, arcs: Array, final: Floats, loops: Floats) -> Flat:
+def _add_loops(bounds: Ints, arcs: Array, final: Floats, loops: Floats, scale: float) -> Flat:
     """A state repeats the input that led to it, so it is copied for each such input."""
     inputs = len(loops) + 1
     keys, numbers = [0], {0: 0}
@@ -241,13 +243,13 @@ def _add_loops(bounds: Ints, arcs: Array, final: Floats, loops: Floats) -> Flat:
         if final[state] < np.inf:
             endings.append(_edge(source, 0, 0, final[state], 0))
         if entered != EPSILON:
-            stay = -TRANSITION_SCALE * np.log(loops[entered])
+            stay = -scale * np.log(loops[entered])
             edges.append(_edge(source, entered, NO_LABEL, stay, source))
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]
             leave = 0.0 if arc.input == EPSILON else -np.log(1 - loops[arc.input])
             target = _number(arc.target * inputs + arc.input - EPSILON, numbers, keys)
-            cost = arc.cost + TRANSITION_SCALE * leave
+            cost = arc.cost + scale * leave
             edges.append(_edge(source, arc.input, arc.label, cost, target))
         source += 1
     return _assemble(edges, endings, len(keys))

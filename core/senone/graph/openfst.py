@@ -18,7 +18,7 @@ HEADER = struct.Struct("<iiQqqq")  # Version, flags, properties, start, states, 
 UNALIGNED_VERSION, EXPANDED = 2, 1
 FST_STATE = np.dtype([("final", "f4"), ("first", "u4"), ("arcs", "u4"), ("epsilons", "u4", 2)])
 WORKER = Path(__file__).with_name("openfst_worker.py")
-MOST_GROWTH = 20
+MOST_GROWTH, SPARE_STATES = 20, 100_000
 
 
 def optimize(graph: Graph, sum_paths: bool) -> Graph:
@@ -27,7 +27,7 @@ def optimize(graph: Graph, sum_paths: bool) -> Graph:
     Shared arcs carry the summed probability of the paths through them with `sum_paths`, and
     otherwise that of the best one.
     """
-    limit = min(MOST_GROWTH * len(graph.final) + 100_000, 2**31 - 1)
+    limit = min(MOST_GROWTH * len(graph.final) + SPARE_STATES, 2**31 - 1)
     with tempfile.TemporaryDirectory(prefix="senone-") as folder:
         path = Path(folder, "graph.fst")
         _write_acceptor(graph, path)

@@ -23,7 +23,7 @@ from senone.kernels import kernel
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
 # A failure within one beam is retried with the next.
-ATTEMPTS = [SearchSettings(lm_weight=10.0, beam_scale=scale) for scale in (1.0, 4.0, 30.0)]
+ATTEMPTS = [SearchSettings(lm_weight=10.0, beam_scale=scale) for scale in (0.7, 3.0, 30.0)]
 PAUSE = SILENCE * POSITIONS + WHOLE_WORD
 
 

@@ -87,8 +87,13 @@ class AcousticModel(Component[OptionsT], ABC):
 
     @property
     def adaptation_frames(self) -> range:
-        """How much of a speaker `adapt` needs, and the most that it can use. Empty for none."""
+        """How much of a speaker `adapt` needs, and the most that it can use."""
         return range(0)
+
+    @property
+    def adapts(self) -> bool:
+        """Whether recognition should adapt to a first pass."""
+        return False
 
     def adapt(
         self, features: Sequence[Floats], alignments: Sequence[Alignment], previous: Array | None

@@ -24,8 +24,8 @@ from senone.interfaces import (
 from senone.kernels import in_threads
 from senone.language.vocabulary import Vocabulary
 
-FIRST_PASS_BEAM = 0.7
-ADAPTATION_ROUNDS = 2
+FIRST_PASS_BEAM = 0.6
+ADAPTATION_ROUNDS = 3
 Speakers = Sequence[Sequence[int]]
 """For each speaker, the numbers of its utterances."""
 
@@ -71,7 +71,7 @@ class Passes:
     ) -> list[Array | None]:
         """Each utterance's adaptation, given a way to find the words of those that are used."""
         adaptations: list[Array | None] = [None] * len(features)
-        if not self.model.adaptation_frames:
+        if not self.model.adapts:
             return adaptations
         samples = [self.sample(speaker, lambda n: len(features[n])) for speaker in speakers]
         used = [number for sample in samples for number in sample]

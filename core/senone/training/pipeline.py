@@ -130,8 +130,8 @@ def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hyp
     """For people to read. Decoding needs none of them."""
     listings = {
         "spec.yaml": as_yaml(spec.resolved()),
-        "dev.jsonl": _json_lines(map(_manifest_row, prepared.splits.dev)),
-        "test.jsonl": _json_lines(map(_manifest_row, prepared.splits.test)),
+        "dev.jsonl": _json_lines(map(manifest_row, prepared.splits.dev)),
+        "test.jsonl": _json_lines(map(manifest_row, prepared.splits.test)),
         "test-hypotheses.jsonl": _json_lines(hypothesis.as_dict() for hypothesis in found),
         "unknown-words.txt": "".join(
             f"{w}\t{n}\n" for w, n in prepared.unknown_words.most_common()
@@ -144,7 +144,7 @@ def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hyp
             (run.folder / name).unlink(missing_ok=True)
 
 
-def _manifest_row(utterance: Utterance) -> dict[str, Any]:
+def manifest_row(utterance: Utterance) -> dict[str, Any]:
     audio = utterance.audio
     row = {"id": utterance.id, "audio": str(audio.path), "start": audio.start or None}
     row |= {"end": audio.end, "channel": audio.channel, "speaker": utterance.speaker}

@@ -8,7 +8,7 @@ from senone.interfaces import Array, Floats
 
 DECIBEL = np.log(10) / 10
 TINY = np.finfo(np.float32).eps
-FLOOR_DB = 70
+FLOOR_DB = 50
 """Below the speech level. The floor keeps digital silence from being an outlier."""
 SPEECH_DB = 30
 """Frames this near the speech level count towards the mean, so long pauses cannot move it."""

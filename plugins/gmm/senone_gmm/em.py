@@ -32,6 +32,9 @@ class ExpectationMaximization(Optimizer[EmOptions]):
             model.projection = transforms.lda(sums["classes"], sums["scatter"], size)
         elif epoch.estimate == "tree":
             self._tie(model, sums["triphones"], sums["visits"], epoch.size)
+        elif epoch.unadapted:
+            owners = model.in_training(epoch).owners
+            model.unadapted = estimate(owners, sums["gaussians"], self.options.variance_prior)
         else:
             old = model.mixtures
             self._estimate(model, old.owners, sums["gaussians"], sums["visits"])
@@ -65,8 +68,8 @@ def estimate(owners: Array, sums: Array, variance_prior: float) -> Mixtures:
     state that was never heard keeps one, as wide as all the speech."""
     overall = sums.sum(axis=0) / sums[:, -1].sum()
     starts = np.searchsorted(owners, np.arange(owners[-1] + 1))
-    heaviest = sums[:, -1] == np.maximum.reduceat(sums[:, -1], starts)[owners]
-    kept = heaviest | (sums[:, -1] >= FEWEST_FRAMES)
+    kept = sums[:, -1] >= FEWEST_FRAMES
+    kept[np.lexsort((-sums[:, -1], owners))[starts]] = True
     owners, sums = owners[kept], sums[kept]
     unheard = sums[:, -1] < FEWEST_FRAMES
     sums[unheard] += overall

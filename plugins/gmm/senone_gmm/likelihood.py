@@ -18,7 +18,7 @@ from senone.interfaces import (
 )
 from senone.kernels import vector_kernel
 
-from .mixtures import NO_BLEND
+from .mixtures import NO_BLEND, Mixtures
 from .model import HMM_STATES, REACH, Gmm
 from .schedule import GmmEpoch
 from .transforms import weighted_scatter
@@ -38,24 +38,34 @@ class Likelihood(Loss[Options]):
             rows = len(model.triphones) * HMM_STATES
             shapes = {"triphones": (rows, width), "visits": (rows,)}
         else:
-            shapes = {"gaussians": (len(model.mixtures.counts), width), "visits": (outputs,)}
+            shapes = {
+                "gaussians": (len(model.in_training(epoch).counts), width),
+                "visits": (outputs,),
+            }
             shapes |= {"scatter": (size, size, size)} if epoch.estimate == "mllt" else {}
         return Tally({name: np.zeros(shape) for name, shape in shapes.items()})
 
     def add(self, model: AnyModel, epoch: Epoch, batch: Batch, tally: Tally) -> None:
         assert isinstance(model, Gmm) and isinstance(epoch, GmmEpoch)
-        {"lda": _add_classes, "tree": _add_triphones}.get(epoch.estimate, _add_gaussians)(
-            model, batch, tally
-        )
+        if epoch.estimate == "lda":
+            _add_classes(model, batch, tally)
+            return
+        adaptations = [None] * len(batch.lengths) if epoch.unadapted else batch.adaptations
+        frames = model.project(batch.features, batch.lengths, adaptations)
+        if epoch.estimate == "tree":
+            _add_triphones(model, frames, batch, tally)
+        else:
+            _add_gaussians(model, model.in_training(epoch), frames, batch, tally)
 
 
-def _add_gaussians(model: Gmm, batch: Batch, tally: Tally) -> None:
-    frames = model.project(batch.features, batch.lengths, batch.adaptations)
+def _add_gaussians(
+    model: Gmm, mixtures: Mixtures, frames: Floats, batch: Batch, tally: Tally
+) -> None:
     visited, durations = aligned_outputs(batch.alignments, model.units.tree)
     sums, size = tally.sums, frames.shape[1]
     blend = np.zeros((len(frames), 2 * size + 1), np.float32) if "scatter" in sums else NO_BLEND
     outputs = np.repeat(visited, durations)
-    likelihoods = model.mixtures.accumulate(frames, outputs, sums["gaussians"], blend)
+    likelihoods = mixtures.accumulate(frames, outputs, sums["gaussians"], blend)
     sums["visits"] += np.bincount(visited[durations > 0], minlength=model.units.outputs)
     if "scatter" in sums:
         sums["scatter"] += weighted_scatter(-2 * blend[:, size:-1], frames)
@@ -63,8 +73,7 @@ def _add_gaussians(model: Gmm, batch: Batch, tally: Tally) -> None:
     tally.count += len(frames)
 
 
-def _add_triphones(model: Gmm, batch: Batch, tally: Tally) -> None:
-    frames = model.project(batch.features, batch.lengths, batch.adaptations)
+def _add_triphones(model: Gmm, frames: Floats, batch: Batch, tally: Tally) -> None:
     keys, durations = triphone_keys(batch.alignments, len(model.units.phones))
     rows = np.searchsorted(model.triphones, keys)[:, None] * HMM_STATES + np.arange(HMM_STATES)
     labels = np.repeat(rows.astype(np.int32), durations.ravel())

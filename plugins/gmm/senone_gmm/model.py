@@ -36,7 +36,7 @@ HMM_STATES, REACH = 3, 4
 FIRST_LOOP = 0.75
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
-PRIOR_FRAMES = 100
+PRIOR_FRAMES = 50
 
 
 class Gmm(AcousticModel[GmmOptions], Head):
@@ -44,7 +44,7 @@ class Gmm(AcousticModel[GmmOptions], Head):
     """(spliced size, size): deltas at first, then LDA and MLLT."""
     mixtures: Mixtures
     unadapted: Mixtures | None = None
-    """The mixtures from before speaker-adaptive training. They share the tree."""
+    """After speaker-adaptive training, the mixtures for frames without a speaker's transform."""
     triphones: Array
     """While a tree's statistics are gathered: the keys of the triphones heard, sorted."""
     _prior: tuple[Mixtures, transforms.TransformStats] | None = None
@@ -63,8 +63,9 @@ class Gmm(AcousticModel[GmmOptions], Head):
         assert isinstance(epoch, schedule.GmmEpoch)
         if epoch.estimate == "tree":
             self.triphones = np.unique(triphone_keys(alignments, len(self.units.phones))[0])
-        if epoch.keep_unadapted:
-            self.unadapted = self.mixtures
+
+    def in_training(self, epoch: schedule.GmmEpoch) -> Mixtures:
+        return (epoch.unadapted and self.unadapted) or self.mixtures
 
     @property
     def heads(self) -> Mapping[str, Head]:
@@ -92,8 +93,11 @@ class Gmm(AcousticModel[GmmOptions], Head):
 
     @property
     def adaptation_frames(self) -> range:
-        enough = range(schedule.LEAST_SPEAKER_FRAMES, MOST_SPEAKER_FRAMES)
-        return enough if self.unadapted else range(0)
+        return range(schedule.LEAST_SPEAKER_FRAMES, MOST_SPEAKER_FRAMES)
+
+    @property
+    def adapts(self) -> bool:
+        return self.unadapted is not None
 
     def adapt(
         self, features: Sequence[Floats], alignments: Sequence[Alignment], previous: Array | None

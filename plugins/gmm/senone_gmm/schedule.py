@@ -8,7 +8,14 @@ from senone.interfaces import Epoch, Phase, Task
 from . import GmmOptions
 
 MONOPHONE_FRAMES = 150_000
-TRANSFORM_FRAMES = 400_000
+MONOPHONE_STEPS = "-rrrrrrr-r-r-r"
+TRIPHONE_STEPS = "---r--"
+FINAL_STEPS = "---r---r---r--"
+MLLT_STEPS = "-m-m-mr--m-r---"
+SAT_STEPS = "-a--r-a--r-a--"
+PRE_SAT = "ar"
+UNADAPTED_EPOCHS = 3
+LDA_SHARE = 1
 LEAST_SPEAKER_FRAMES = 800
 
 
@@ -17,16 +24,16 @@ class GmmEpoch(Epoch):
     estimate: Literal["mixtures", "tree", "lda", "mllt"] = "mixtures"
     size: int = 0
     """The tied states of a new tree; otherwise, the Gaussians to split up to."""
-    keep_unadapted: bool = False
-    """First set the mixtures aside, for speakers who cannot be adapted to."""
+    unadapted: bool = False
+    """Train the mixtures for speakers who cannot be adapted to."""
 
 
 def default_states(frames: int) -> int:
-    return min(round(600 * (frames / 230_000) ** 0.65), 10_000)
+    return min(round(450 * (frames / 230_000) ** 0.75), 10_000)
 
 
 def default_gaussians(frames: int) -> int:
-    return min(round(4000 * (frames / 230_000) ** 0.75), 200_000)
+    return min(round(2400 * (frames / 230_000) ** 0.9), 200_000)
 
 
 def plan(options: GmmOptions, task: Task) -> list[Phase]:
@@ -36,23 +43,26 @@ def plan(options: GmmOptions, task: Task) -> list[Phase]:
     triphones, phases = options.context == "triphone", []
     if not task.aligned:
         size = min(gaussians, 6 * roots)
-        epochs = _grow("-rrrrrrr-r-r-r", roots, size, max_frames=MONOPHONE_FRAMES)
+        epochs = _grow(MONOPHONE_STEPS, roots, size, max_frames=MONOPHONE_FRAMES)
         phases.append(Phase("monophones", tuple(epochs)))
     # Each later phase starts again from one Gaussian a state, on the alignments so far.
     leaves = max(states, roots) if triphones else roots
     restart = GmmEpoch(estimate="tree", size=leaves)
     if triphones or task.aligned or options.transform == "deltas":
         last = options.transform == "deltas"
-        growth = _grow("---r---r---r--" if last else "---r--", leaves, gaussians // (2 - last))
+        growth = _grow(FINAL_STEPS if last else TRIPHONE_STEPS, leaves, gaussians // (2 - last))
         epochs = [replace(restart, realign=not task.aligned), *growth]
         phases.append(Phase("triphones" if triphones else "mixtures", tuple(epochs)))
     if options.transform == "lda":
-        growth = _grow("-m-m-mr--m-r---", leaves, gaussians)
+        growth = _grow(MLLT_STEPS, leaves, gaussians // LDA_SHARE)
         phases.append(Phase("LDA+MLLT", (GmmEpoch(realign=True, estimate="lda"), restart, *growth)))
     adaptable = sum(frames for frames in task.speaker_frames if frames >= LEAST_SPEAKER_FRAMES)
     if options.adapt == "speaker" and adaptable > task.frames / 2:
-        first = GmmEpoch(adapt=True, keep_unadapted=True)
-        phases.append(Phase("SAT", (first, *_grow("-a-ra--a-r--", gaussians, gaussians))))
+        retie = (GmmEpoch(adapt=True), *_grow(PRE_SAT, 1, 1), restart)
+        growth = _grow(SAT_STEPS, leaves, gaussians)
+        phases.append(
+            Phase("SAT", (*retie, *growth, *[GmmEpoch(unadapted=True)] * UNADAPTED_EPOCHS))
+        )
     return phases
 
 

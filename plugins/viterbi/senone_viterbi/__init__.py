@@ -7,7 +7,7 @@ from senone.plugins import hookimpl
 
 
 class ViterbiOptions(Options):
-    beam: float = Field(15.0, gt=0)
+    beam: float = Field(18.0, gt=0)
     """Paths that cost this much more than the best are dropped. Wider is slower and safer."""
     max_active: int = Field(7000, ge=1)
     """About the most paths that are kept in one frame."""
