@@ -12,6 +12,7 @@ import senone
 from senone import SenoneError
 from senone.demo import SPEC
 from senone.interfaces import Audio
+from senone.recognition.passes import Passes
 from senone.recognition.pieces import LONGEST_SECONDS, cut_at_pauses
 
 RATE = 16000
@@ -62,13 +63,20 @@ def test_clips_without_speech_give_no_words(recognizer, seconds, noise):
     assert recognizer.transcribe(samples, RATE).text == ""
 
 
-def test_a_short_file_is_decoded_exactly_as_by_a_model_trained_without_adaptation(
-    recognizer, spoken, tmp_path
+def test_a_short_file_keeps_the_unadapted_model_and_a_speaker_does_not(
+    recognizer, spoken, monkeypatch
 ):
-    unadapted = senone.Recognizer.load(senone.train(SPEC, tmp_path, ["model.adapt=none"]).run)
-    unadapted = replace(unadapted, settings=recognizer.settings)
-    for _, samples in spoken[::5]:
-        assert recognizer.transcribe(samples, RATE) == unadapted.transcribe(samples, RATE)
+    adapted, search = [], Passes.search
+
+    def watched(self, features, adaptation, *rest):
+        adapted.append(adaptation is not None)
+        return search(self, features, adaptation, *rest)
+
+    monkeypatch.setattr(Passes, "search", watched)
+    assert recognizer.transcribe(spoken[0][1], RATE).text == spoken[0][0].text
+    assert adapted == [False]
+    list(recognizer.transcribe_all([utterance for utterance, _ in spoken]))
+    assert all(adapted[-10:])
 
 
 def test_results_do_not_depend_on_order_company_or_threads(recognizer, spoken, monkeypatch):
@@ -169,3 +177,15 @@ def test_a_damaged_or_newer_run_gets_a_clear_error(run_copy):
     (run_copy / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(SenoneError, match="Upgrade Senone"):
         senone.Recognizer.load(run_copy)
+
+
+def test_realigning_between_pauses_gives_the_whole_alignment(recognizer, spoken):
+    own = [(u, x) for u, x in spoken if u.speaker == spoken[0][0].speaker][:8]
+    frontend, aligner = recognizer.frontend, recognizer.passes.aligner
+    (features,) = frontend.finish([frontend.extract(np.concatenate([x for _, x in own]))])
+    words = aligner.vocabulary.encode(" ".join(u.text for u, _ in own).split())
+    whole = aligner.align(features, words, None)
+    refined = aligner.refine(features, words, None, whole)
+    assert len(refined.phones) > len(whole.phones)  # Each cut makes two pauses of one.
+    by_frame = [np.repeat(a.phones, a.durations.sum(axis=1)) for a in (whole, refined)]
+    assert np.mean(by_frame[0] == by_frame[1]) > 0.99

@@ -31,4 +31,5 @@ def demo(output: Path | None, as_json: bool) -> None:
     for utterance in scored.utterances[:: max(len(scored.utterances) // SHOWN, 1)][:SHOWN]:
         show_alignment(utterance)
     show_rates(scored)
-    say("\nNext, for your own recordings: senone init CORPUS")
+    say("")
+    say("Next, for your own recordings: senone init CORPUS")

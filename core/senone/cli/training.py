@@ -1,5 +1,6 @@
 """`train`: running it under a view, and summing it up."""
 
+import shlex
 from pathlib import Path
 
 from senone.errors import SenoneError, counted
@@ -27,7 +28,7 @@ def train(
     else:
         show_summary(result)
         state = "was finished already" if result.already_finished else "is finished"
-        say(f"\n{run} {state}. Next: senone decode {run} AUDIO")
+        say(f"{run} {state}. Next: senone decode {shlex.quote(str(run))} AUDIO")
     if result.unreadable:
         raise SenoneError(
             f"{counted(len(result.unreadable), 'recording')} above could not be used."
@@ -39,8 +40,8 @@ def show_summary(result: pipeline.TrainingResult) -> None:
     headings = ("LM weight", "Penalty", f"Dev {name.upper()}", f"Test {name.upper()}", "Time")
     summary = table("Stage", "Size", *headings, left=2)
     for stage in result.stages:
-        size = ", ".join(f"{count:,} {part}" for part, count in stage["size"].items())
+        size = "\n".join(f"{count:,} {part}" for part, count in stage["size"].items())
         weights = (f"{weight:g}" for weight in stage["weights"].values())
         rates = (f"{part[name]:.1f}%" if part else "-" for part in (stage["dev"], stage["test"]))
         summary.add_row(plain(stage["name"]), size, *weights, *rates, duration(stage["seconds"]))
-    out.print(summary)
+    out.print(summary, "")

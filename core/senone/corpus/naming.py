@@ -54,9 +54,11 @@ def _segment(utterance: Utterance) -> _Segment:
 
 def repeated_ids(ids: Iterable[tuple[str, Place]]) -> list[Problem]:
     first: dict[str, Place] = {}
-    problems = []
+    problems, advice = [], "List each recording or segment once."
     for name, place in ids:
         if name in first:
-            problems.append(Problem(f'The id "{name}" is already used at {first[name]}.', place))
+            problems.append(
+                Problem(f'The id "{name}" is already used at {first[name]}. {advice}', place)
+            )
         first.setdefault(name, place)
     return problems

@@ -1,13 +1,16 @@
 """Forced alignment: the decoder's search on a transcript's graph."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from senone.graph.compilation import transcript_graph
 from senone.interfaces import (
+    ENDS_WORD,
     EPSILON,
+    NOISE,
     POSITIONS,
     SILENCE,
     Alignment,
@@ -24,6 +27,8 @@ from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
 # A failure within one beam is retried with the next.
 ATTEMPTS = [SearchSettings(lm_weight=10.0, beam_scale=scale) for scale in (0.7, 3.0, 30.0)]
+LONG_PAUSE, SHORTEST_STRETCH = 12, 150  # In frames.
+MANY_WORDS = 1 << 30
 PAUSE = SILENCE * POSITIONS + WHOLE_WORD
 
 
@@ -32,6 +37,25 @@ class Aligner:
     head: Head
     decoder: Decoder[Any]
     vocabulary: Vocabulary
+
+    def refine(
+        self, features: Floats, words: Ints, adaptation: Array | None, previous: Alignment | None
+    ) -> Alignment | None:
+        """Align again between the long pauses of an earlier alignment.
+
+        Each stretch needs scores for its own states alone, so time grows with the length of the
+        utterance and not with its square.
+        """
+        cuts = _cuts(previous.phones, previous.durations) if previous else []
+        if len(cuts) > 2:
+            parts = [
+                self.align(features[start:end], words[first:last], adaptation)
+                for (start, first), (end, last) in pairwise(cuts)
+            ]
+            if len(found := [part for part in parts if part]) == len(parts):
+                phones = np.concatenate([part.phones for part in found])
+                return Alignment(phones, np.concatenate([part.durations for part in found]))
+        return self.align(features, words, adaptation)
 
     def align(self, features: Floats, words: Ints, adaptation: Array | None) -> Alignment | None:
         """None if the words do not fit the speech within the widest beam."""
@@ -44,7 +68,7 @@ class Aligner:
                 search.feed(scores)
             path = search.best()
             if path.complete:
-                return _read_states(path, len(features), units.states)
+                return Alignment(*_durations(path.labels, path.frames, len(features), units.states))
         return None
 
 
@@ -55,8 +79,29 @@ def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:
     return Alignment(padded, np.diff(edges).reshape(-1, states))
 
 
-def _read_states(path: BestPath, frames: int, states: int) -> Alignment:
-    return Alignment(*_durations(path.labels, path.frames, frames, states))
+@kernel
+def _cuts(phones: Ints, durations: Ints) -> list[tuple[int, int]]:
+    """(frame, words so far) at both ends, and in the middle of long pauses that are far apart."""
+    cuts, total = [(0, 0)], durations.sum()
+    frame = words = pause = 0
+    for index, placed in enumerate(phones):
+        length = durations[index].sum()
+        if placed == PAUSE:
+            pause += length
+        elif placed // POSITIONS == NOISE:
+            # A tag is one of the words and a noise in a pause is not, so the count is lost here.
+            break
+        else:
+            middle = frame - pause // 2
+            if (
+                pause >= LONG_PAUSE
+                and min(middle - cuts[-1][0], total - middle) >= SHORTEST_STRETCH
+            ):
+                cuts.append((middle, words))
+            pause, words = 0, words + (placed & ENDS_WORD != 0)
+        frame += length
+    cuts.append((total, MANY_WORDS))
+    return cuts
 
 
 @kernel

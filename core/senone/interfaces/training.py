@@ -42,6 +42,8 @@ class Epoch:
 
     realign: bool = False
     """First align the transcripts again with the model as it stands."""
+    keep_pauses: bool = False
+    """Realign only between the long pauses of the last alignment, which is much quicker."""
     adapt: bool = False
     """First adapt the model to each speaker again."""
     max_frames: int | None = None

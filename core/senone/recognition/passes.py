@@ -77,8 +77,11 @@ class Passes:
         used = [number for sample in samples for number in sample]
         said = dict(zip(used, in_threads(words, used), strict=True))
 
+        alignments: dict[int, Alignment | None] = {}
+
         def align(number: int) -> Alignment | None:
-            return self.aligner.align(features[number], said[number], adaptations[number])
+            adaptation, previous = adaptations[number], alignments.get(number)
+            return self.aligner.refine(features[number], said[number], adaptation, previous)
 
         def estimate(sample: list[int]) -> Array | None:
             pairs = [(features[n], found) for n in sample if (found := alignments[n])]
@@ -88,10 +91,12 @@ class Passes:
             return self.model.adapt(frames, aligned, adaptations[sample[0]])
 
         for _ in range(ADAPTATION_ROUNDS):
+            used = [number for sample in samples for number in sample]
             alignments = dict(zip(used, in_threads(align, used), strict=True))
             for speaker, found in zip(speakers, [*in_threads(estimate, samples)], strict=True):
                 for number in speaker:
                     adaptations[number] = found
+            samples = [s if s and adaptations[s[0]] is not None else [] for s in samples]
         return adaptations
 
     def sample(self, speaker: Sequence[int], length: Callable[[int], int]) -> list[int]:

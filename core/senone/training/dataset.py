@@ -67,11 +67,15 @@ class TrainingSet:
             phones = self.vocabulary.shortest_phones(self.words[number])
             self.alignments[number] = even_alignment(phones, self.lengths[number], states)
 
-    def realign(self, numbers: Numbers, passes: Passes, threads: int | None) -> None:
+    def realign(
+        self, numbers: Numbers, passes: Passes, threads: int | None, keep_pauses: bool = False
+    ) -> None:
         def align(batch: Numbers) -> None:
             for n in batch:
-                found = passes.aligner.align(self.features[n], self.words[n], self.adaptations[n])
-                self.alignments[n] = found
+                previous = self.alignments[n] if keep_pauses else None
+                self.alignments[n] = passes.aligner.refine(
+                    self.features[n], self.words[n], self.adaptations[n], previous
+                )
 
         for _ in in_threads(align, self.batches(numbers), threads):
             pass

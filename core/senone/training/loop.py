@@ -61,7 +61,7 @@ class Trainer:
         data, model, workers = self.data, self.passes.model, self.parallelizer.workers
         chosen = data.sample(epoch.max_frames)
         if epoch.realign:
-            data.realign(chosen, self.passes, workers)
+            data.realign(chosen, self.passes, workers, epoch.keep_pauses)
         elif not any(data.alignments):
             data.start_flat(chosen, self.passes.head.units.states)
         if epoch.adapt:

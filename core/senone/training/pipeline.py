@@ -117,12 +117,13 @@ def _test(work: StageWork, settings: SearchSettings) -> tuple[list[Hypothesis], 
         return [], None
     graph = graph_path(work.shop.run, work.keys.graph)
     recognizer = Recognizer(work.frontend, work.passes, work.language, settings, graph)
-    results = [*step.track(recognizer.transcribe_all(utterances), len(utterances))]
+    results = [*step.part(0, 0.99).track(recognizer.transcribe_all(utterances), len(utterances))]
     work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])
     hypotheses = [result for result in results if isinstance(result, Hypothesis)]
     references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
     scored = score(references, {h.id: h.text for h in hypotheses}, work.language.normalizer)
     step.measure(f"test {work.error_name}", scored.summary()[work.error_name.lower()])
+    step.progress(1)
     return hypotheses, scored.summary()
 
 

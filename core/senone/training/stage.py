@@ -100,6 +100,7 @@ class StageWork:
         step = self.step(TUNING)
         best, counts = tuning.tune(self._dev(tuning.TUNING_SECONDS), self.passes, graph, step)
         step.measure(f"dev {self.error_name}", 100 * counts.rate)
+        step.progress(1)
         return {
             "weights": {"lm_weight": best.lm_weight, "word_penalty": best.word_penalty},
             "dev": {self.error_name.lower(): round(100 * counts.rate, 2), "words": counts.total},

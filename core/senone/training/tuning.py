@@ -16,9 +16,9 @@ from senone.language.text import Normalizer
 from senone.recognition.passes import Passes, words_of
 from senone.scoring import Counts, count_errors
 
-DEFAULT = SearchSettings(lm_weight=14.0, word_penalty=0.0)
-LM_WEIGHTS = (9.0, 11.0, 14.0, 17.0, 21.0)
-WORD_PENALTIES = (-1.0, 0.0, 1.0, 2.0, 3.0)
+DEFAULT = SearchSettings(lm_weight=16.0, word_penalty=0.0)
+LM_WEIGHTS = (6.0, 8.0, 10.0, 12.5, 16.0, 20.0, 25.0, 32.0)
+WORD_PENALTIES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)
 TUNING_SECONDS, WATCHING_SECONDS = 600, 120
 MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
 
@@ -75,11 +75,17 @@ def tune(dev: DevSet, passes: Passes, graph: Graph, step: Step) -> tuple[SearchS
     for turn, (name, values) in enumerate(axes.items()):
         fixed = passes.decoder.fixed_weights[turn] is not None
         line = [best] if fixed else [replace(best, **{name: value}) for value in values]
-        if new := [settings for settings in line if settings not in results]:
-            found = dev.errors(passes, graph, new, adaptations, step.part(turn / 2, turn / 2 + 0.5))
-            results.update(zip(new, found, strict=True))
-        best = line[smoothed_minimum([results[one].errors for one in line], line.index(best))]
-    step.progress(1)
+        usual = chosen = line.index(best)
+        low = high = usual
+        for attempt in range(len(line)):  # Widen the range until the best lies inside it.
+            low, high = max(min(low, chosen - 1), 0), min(max(high, chosen + 1), len(line) - 1)
+            if new := [settings for settings in line[low : high + 1] if settings not in results]:
+                part = step.part(*((turn + 1 - 0.3**n) / 2 for n in (attempt, attempt + 1)))
+                found = dev.errors(passes, graph, new, adaptations, part)
+                results.update(zip(new, found, strict=True))
+            errors = [results[settings].errors for settings in line[low : high + 1]]
+            chosen = low + smoothed_minimum(errors, usual - low)
+        best = line[chosen]
     return best, results[best]
 
 

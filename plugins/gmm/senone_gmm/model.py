@@ -37,6 +37,7 @@ FIRST_LOOP = 0.75
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
 PRIOR_FRAMES = 50
+LEAST_GAIN, OVERFIT_GAIN = 1.0, 1.5  # In nats: for each frame, and for each parameter.
 
 
 class Gmm(AcousticModel[GmmOptions], Head):
@@ -109,12 +110,24 @@ class Gmm(AcousticModel[GmmOptions], Head):
             return None
         lengths = np.array([len(utterance) for utterance in features], np.int32)
         frames = self.project(np.concatenate(features), lengths, [None] * len(lengths))[is_speech]
+        outputs = outputs[is_speech]
         blend = np.zeros((len(frames), self.mixtures.coefficients.shape[1]), np.float32)
         seen = frames if previous is None else _apply(previous, frames)
-        self.mixtures.accumulate(seen, outputs[is_speech], blend=blend)
+        self.mixtures.accumulate(seen, outputs, blend=blend)
         if self._prior is None or self._prior[0] is not self.mixtures:
             self._prior = self.mixtures, transforms.prior_stats(self.mixtures, PRIOR_FRAMES)
-        return transforms.fmllr(transforms.frame_stats(frames, blend) + self._prior[1], previous)
+        found = transforms.fmllr(transforms.frame_stats(frames, blend) + self._prior[1], previous)
+        return found if previous is None or self._is_worthwhile(found, frames, outputs) else None
+
+    def _is_worthwhile(self, transform: Array, frames: Floats, outputs: Ints) -> bool:
+        """Whether it beats the unadapted mixtures by more than overfitting would. A group that is
+        not really one speaker, such as a folder of callers, fails this."""
+        if self.unadapted is None:
+            return True
+        adapted = self.mixtures.accumulate(_apply(transform, frames), outputs).mean()
+        adapted += np.linalg.slogdet(transform[:, :-1])[1]
+        gain = adapted - self.unadapted.accumulate(frames, outputs).mean()
+        return bool(gain > LEAST_GAIN + OVERFIT_GAIN * transform.size / len(frames))
 
     def describe(self) -> Mapping[str, int]:
         return {"states": self.units.outputs, "gaussians": len(self.mixtures.counts)}

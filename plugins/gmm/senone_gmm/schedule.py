@@ -8,9 +8,9 @@ from senone.interfaces import Epoch, Phase, Task
 from . import GmmOptions
 
 MONOPHONE_FRAMES = 150_000
-MONOPHONE_STEPS = "-rrrrrrr-r-r-r"
-TRIPHONE_STEPS = "---r--"
-FINAL_STEPS = "---r---r---r--"
+MONOPHONE_STEPS = "-RRRRRRR-R-R-R"
+TRIPHONE_STEPS = "---R--"
+FINAL_STEPS = "---R---r---r--"
 MLLT_STEPS = "-m-m-mr--m-r---"
 SAT_STEPS = "-a--r-a--r-a--"
 PRE_SAT = "ar"
@@ -55,7 +55,12 @@ def plan(options: GmmOptions, task: Task) -> list[Phase]:
         phases.append(Phase("triphones" if triphones else "mixtures", tuple(epochs)))
     if options.transform == "lda":
         growth = _grow(MLLT_STEPS, leaves, gaussians // LDA_SHARE)
-        phases.append(Phase("LDA+MLLT", (GmmEpoch(realign=True, estimate="lda"), restart, *growth)))
+        phases.append(
+            Phase(
+                "LDA+MLLT",
+                (GmmEpoch(realign=True, keep_pauses=True, estimate="lda"), restart, *growth),
+            )
+        )
     adaptable = sum(frames for frames in task.speaker_frames if frames >= LEAST_SPEAKER_FRAMES)
     if options.adapt == "speaker" and adaptable > task.frames / 2:
         retie = (GmmEpoch(adapt=True), *_grow(PRE_SAT, 1, 1), restart)
@@ -67,14 +72,16 @@ def plan(options: GmmOptions, task: Task) -> list[Phase]:
 
 
 def _grow(steps: str, start: int, end: int, max_frames: int | None = None) -> list[GmmEpoch]:
-    """An epoch for each letter: r realigns, m updates MLLT and a adapts to the speakers.
+    """An epoch for each letter: R realigns, r does so between pauses, m updates MLLT, and a
+    adapts to the speakers.
 
     The Gaussians grow geometrically over the first two thirds.
     """
     growing = max(2 * len(steps) // 3, 1)
     return [
         GmmEpoch(
-            realign=letter == "r",
+            realign=letter in "Rr",
+            keep_pauses=letter == "r",
             adapt=letter == "a",
             max_frames=max_frames,
             estimate="mllt" if letter == "m" else "mixtures",
