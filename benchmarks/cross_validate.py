@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], dest="settings")
     parser.add_argument("--folds", type=int, default=4)
     arguments = parser.parse_args()
-    splits = read_splits(load_spec(arguments.spec, arguments.settings), allow_commands=False)
+    splits = read_splits(load_spec(arguments.spec, arguments.settings), False, [])
     utterances = splits.train + splits.dev
     speakers = sorted({utterance.speaker for utterance in utterances})
     totals: dict[str, Counts] = {}
@@ -42,9 +42,10 @@ def main() -> None:
             recognizer, groups = senone.Recognizer.load(run), len(test) // MIXED_GROUP
             for name, given in {
                 "speakers known": test,
-                "each file alone": [replace(u, speaker=None) for u in test],
+                "each file alone": [replace(u, speaker=None, session=None) for u in test],
                 "speakers mixed up": [
-                    replace(u, speaker=f"group {n % groups}") for n, u in enumerate(test)
+                    replace(u, speaker=f"group {n % groups}", session=None)
+                    for n, u in enumerate(test)
                 ],
             }.items():
                 heard = {result.id: result.text for result in recognizer.transcribe_all(given)}

@@ -60,10 +60,22 @@ def test_decode_names_bad_files_does_the_rest_and_fails(cli, demo_run, clips, tm
     assert "gone.wav" in err
 
 
-def test_decode_does_not_write_over_its_input(cli, demo_run, clips, tmp_path):
-    copy = shutil.copy(clips[0][0], tmp_path)
-    assert cli("decode", demo_run, tmp_path, "-o", copy)[0] == 1
-    assert soundfile.info(copy).duration > 0
+@pytest.mark.parametrize("target", ["a.wav", "a.txt", "run/run.json"])
+def test_output_never_replaces_an_input(cli, demo_run, clips, tmp_path, target):
+    shutil.copy(clips[0][0], tmp_path / "a.wav")
+    (tmp_path / "a.txt").write_text(clips[0][2])
+    run, before = shutil.copytree(demo_run, tmp_path / "run"), (tmp_path / target).read_bytes()
+    assert cli("align", run, tmp_path / "a.wav", "-o", tmp_path / target)[0] == 1
+    assert (tmp_path / target).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [("frontend.low_hz=9000", "does not fit audio"), ("frontend.shift_ms=100", "too long for")],
+)
+def test_check_finds_what_would_stop_training(cli, small_spec, setting, said):
+    code, _, err = cli("check", small_spec(), "--set", setting)
+    assert (code, said in err) == (1, True)
 
 
 def test_align_gives_times_within_each_segment(cli, demo_run, spoken):

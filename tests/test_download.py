@@ -73,7 +73,7 @@ def test_an4_arrives_ready_to_read_and_is_fetched_once(server, tmp_path):
     assert [*tmp_path.iterdir()] == [top] == [tmp_path / "an4"]
     assert reports[-1] == ("an4_sphere.tar.gz", len(body), len(body))
     parts = find_parts(top)
-    assert parts.lm.name == "an4.ug.lm"
+    assert parts.lm.name == "an4.lm"  # A copy of an4.ug.lm, as the example spec names it.
     [utterance] = read_corpus(parts.train[0])
     assert (utterance.text, utterance.audio.path.suffix) == ("YES", ".sph")
     server.files.clear()

@@ -67,7 +67,7 @@ def test_gain_and_dc_offset_change_nothing(name):
 def test_a_speakers_frames_get_zero_mean_and_unit_variance():
     made = frontend("mfcc", level=False, variance=True)
     recordings = [babble(seed) * (seed + 1) for seed in range(30)]
-    made.fit(map(made.extract, recordings))
+    made.fit([*map(made.extract, recordings)])
     frames = np.concatenate(features(made, *recordings))
     np.testing.assert_allclose(frames.mean(axis=0), 0, atol=0.02)
     np.testing.assert_allclose(frames.std(axis=0), 1, atol=0.02)

@@ -3,8 +3,8 @@ import math
 
 import numpy as np
 import pytest
-import reference_search as reference
 
+import reference_search as reference
 from senone.errors import SenoneError
 from senone.graph import expansion
 from senone.graph.compilation import decoding_graph, phone_graph, transcript_graph

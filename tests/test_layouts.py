@@ -122,7 +122,7 @@ def test_unquoted_decimal_commas_are_not_taken_for_text():
 @pytest.mark.parametrize("rows", ["7,a.wav\n007,b.wav\n7,c.wav", ",a.wav\n,b.wav\n,a.wav"])
 def test_a_repeated_id_is_an_error_with_both_lines(rows):
     [problem] = problems(make({"t.csv": f"id,audio\n{rows}"}))
-    assert problem.startswith("t.csv:4 ") and problem.endswith("t.csv:2.")
+    assert problem.startswith("t.csv:4 ") and "t.csv:2." in problem
 
 
 def test_folders_enter_ids_only_where_stems_clash():

@@ -189,3 +189,17 @@ def test_realigning_between_pauses_gives_the_whole_alignment(recognizer, spoken)
     assert len(refined.phones) > len(whole.phones)  # Each cut makes two pauses of one.
     by_frame = [np.repeat(a.phones, a.durations.sum(axis=1)) for a in (whole, refined)]
     assert np.mean(by_frame[0] == by_frame[1]) > 0.99
+
+
+def test_a_loud_click_does_not_drown_quiet_speech(recognizer, spoken):
+    click = np.random.default_rng(0).uniform(-0.9, 0.9, 300)
+    for utterance, samples in spoken[::12]:
+        assert (
+            utterance.text
+            in recognizer.transcribe(np.concatenate([samples / 10, click]), RATE).text
+        )
+
+
+def test_telephone_audio_is_recognised_by_a_wideband_model(recognizer, spoken):
+    heard = [recognizer.transcribe(soxr.resample(x, RATE, 8000), 8000).text for _, x in spoken]
+    assert np.mean([text == u.text for text, (u, _) in zip(heard, spoken, strict=True)]) > 0.9

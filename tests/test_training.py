@@ -165,6 +165,9 @@ def test_bad_rows_are_named_and_the_rest_is_trained(small_spec, clips, tmp_path)
     assert sorted(problem.place.line for problem in result.unreadable) == [2, 3]
     assert "too short for the transcript: 1 utterance (short)" in notes(result.run)
     assert result.stages[0]["dev"]["wer"] < 10
+    again = senone.train(small_spec(rows), result.run, ["decoder.lm_weight=9"], overwrite=True)
+    assert again.unreadable == result.unreadable
+    assert "(short)" in notes(again.run)
 
 
 def test_many_transcripts_too_long_for_their_audio_are_an_error(small_spec, clips, tmp_path):
@@ -207,7 +210,10 @@ def test_whole_speakers_are_held_out_whatever_the_order():
 
 def test_with_one_speaker_recordings_are_held_out_and_with_one_recording_segments():
     _, held, note = hold_out(utterances(1, 50), 5)
-    assert (len(held), note[:40]) == (5, "5 recordings, as there is only 1 speaker")
+    assert (len(held), note.split(".")[0]) == (
+        5,
+        "5 recordings, as the corpus names only 1 speaker",
+    )
     one_file = [replace(u, audio=Audio(Path("a.wav"))) for u in utterances(1, 50)]
     assert hold_out(one_file, 5)[2].startswith("5 segments")
 
@@ -215,3 +221,19 @@ def test_with_one_speaker_recordings_are_held_out_and_with_one_recording_segment
 def test_tuning_follows_a_trend_but_not_a_blip():
     assert smoothed_minimum([90, 70, 55, 45, 44], usual=2) in (3, 4)
     assert smoothed_minimum([49, 51, 50, 50, 51], usual=2) == 2
+
+
+def test_corpora_that_share_ids_are_kept_apart(small_spec, clips, tmp_path):
+    for name, rows in (("a", clips[::2]), ("b", clips[1::2])):
+        lines = (f"{number},{path},{text}" for number, (path, _, text) in enumerate(rows))
+        (tmp_path / f"{name}.csv").write_text("\n".join(["id,audio,text", *lines]))
+    tables = f"data.train=[{tmp_path}/a.csv, {tmp_path}/b.csv, {tmp_path}/b.csv]"
+    result = senone.train(small_spec(), tmp_path / "run", [tables, "data.test=20%"])
+    assert len(senone.read_corpus(result.run / "test.jsonl")) == math.ceil(len(clips) / 5)
+    assert result.stages[0]["test"]["wer"] < 10
+
+
+def test_an_unreadable_dev_set_is_an_error_and_not_a_perfect_score(small_spec, tmp_path):
+    (tmp_path / "dev.csv").write_text("audio,text\ngone.wav,yes")
+    with pytest.raises(SenoneError, match="No recording of the dev set"):
+        senone.train(small_spec(), tmp_path / "run", [f"data.dev={tmp_path / 'dev.csv'}"])

@@ -2,8 +2,8 @@ import math
 
 import numpy as np
 import pytest
-import reference_search as reference
 
+import reference_search as reference
 from senone.graph.grammar import ngram_graph
 from senone.interfaces import EPSILON, FILLERS, FIRST_WORD, SearchSettings
 from senone.language.kneser_ney import estimate
@@ -88,7 +88,11 @@ def two_words():
 
 
 def test_a_word_end_that_loses_is_recorded_beside_the_winner():
-    ends = run(two_words(), [np.array([[-1, -3], [-1, -2]], np.float32)]).word_ends()
+    ends = run(
+        two_words(),
+        [np.array([[-1, -3], [-1, -2]], np.float32)],
+        SearchSettings(1.0, alternatives=True),
+    ).word_ends()
     last = ends.frames == 2
     assert dict(zip(ends.labels[last] - FIRST_WORD, ends.costs[last], strict=True)) == {0: 2, 1: 5}
     assert set(ends.targets[last]) == {3}
@@ -102,10 +106,12 @@ def test_pruning_drops_a_path_that_falls_behind(options, word):
     assert run(two_words(), [scores], **options).best().labels.tolist() == [FIRST_WORD + word]
 
 
-def test_costs_stay_exact_over_an_hour_of_frames():
+def test_costs_stay_exact_and_memory_flat_over_an_hour_of_frames():
     scores = np.full((360_000, 2), -90.1, np.float32)
     scores[-1, 1] += 0.01
-    path = run(two_words(), np.array_split(scores, 50)).best()
+    search = run(two_words(), np.array_split(scores, 50))
+    path = search.best()
+    assert len(search.trace) == decoder.FIRST_TRACE
     assert (path.labels.tolist(), path.frames.tolist()) == ([FIRST_WORD + 1], [360_000])
 
 

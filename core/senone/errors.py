@@ -27,6 +27,10 @@ class SenoneError(Exception):
         self.problems = [Problem(problems, place)] if isinstance(problems, str) else [*problems]
         super().__init__(self.problems)
 
+    def at(self, place: Place | None) -> list[Problem]:
+        """The problems, with this place for any that has none."""
+        return [Problem(problem.message, problem.place or place) for problem in self.problems]
+
     def shown(self) -> list[Problem]:
         """The problems, cut short if there are very many."""
         rest = len(self.problems) - MOST_SHOWN

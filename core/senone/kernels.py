@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -66,18 +67,21 @@ def single_threaded_blas() -> Any:
 
 
 def in_threads(
-    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
+    function: Callable[[T], R], items: Iterable[T], threads: int | None = None, together: int = 1
 ) -> Iterator[R]:
-    """`map` on all cores, in order, running only a little ahead of the reader."""
-    threads = threads or core_count()
-    pending: deque[Future[R]] = deque()
+    """`map` on all cores, in order, running only a little ahead of the reader.
+
+    Items that each take very little time are best handed out several `together`.
+    """
+    threads, remaining = threads or core_count(), iter(items)
+    pending: deque[Future[list[R]]] = deque()
     with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
         try:
-            for item in items:
-                pending.append(pool.submit(function, item))
+            while group := [*islice(remaining, together)]:
+                pending.append(pool.submit(list, map(function, group)))
                 if len(pending) > 8 * threads:
-                    yield pending.popleft().result()
+                    yield from pending.popleft().result()
             while pending:
-                yield pending.popleft().result()
+                yield from pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)

@@ -37,6 +37,10 @@ class Run:
     def cache_path(self, name: str) -> Path:
         return self.folder / "cache" / name
 
+    def files(self) -> list[Path]:
+        """Those that decoding needs."""
+        return [self.manifest_path, *self.folder.glob("stages/*")]
+
     def manifest(self) -> dict[str, Any]:
         path = self.manifest_path
         if not path.is_file():

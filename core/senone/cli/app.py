@@ -125,7 +125,8 @@ def decode(
     """Transcribe recordings."""
     from . import reading, transcribing
 
-    job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel)
+    options = reading.options(columns, tiers, allow_commands)
+    job = transcribing.Job(inputs, options, channel, transcribing.files_of(model, lm, lexicon))
     recognizer = transcribing.load(model, settings or [], lm, lexicon, stage)
     transcribing.write("Decoded", recognizer.transcribe_all, job, format, output)
 
@@ -148,7 +149,9 @@ def align(
     from . import reading, transcribing
 
     options = reading.options(columns, tiers, allow_commands)
-    job = transcribing.Job(inputs, options, channel, transcribed=True)
+    job = transcribing.Job(
+        inputs, options, channel, transcribing.files_of(model, lexicon), transcribed=True
+    )
     recognizer = transcribing.load(model, settings or [], None, lexicon, stage)
     transcribing.write("Aligned", recognizer.align_all, job, format, output)
 

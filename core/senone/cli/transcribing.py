@@ -14,6 +14,7 @@ from senone.files import replacing
 from senone.interfaces import Hypothesis, Place, ReadOptions, Utterance
 from senone.plugins import installed
 from senone.recognition.recognizer import Failure, Recognizer
+from senone.run import Run
 
 from .console import CONTROLS, duration, err, show_problem
 
@@ -25,6 +26,8 @@ class Job:
     inputs: list[Path]
     options: ReadOptions
     channel: int | None
+    others: list[Path]
+    """The other files that the command reads."""
     transcribed: bool = False
 
     def read(self) -> tuple[list[Utterance], list[Problem]]:
@@ -34,6 +37,10 @@ class Job:
                 replace(u, audio=replace(u.audio, channel=self.channel)) for u in utterances
             ]
         return utterances, problems
+
+
+def files_of(model: Path, *given: Path | None) -> list[Path]:
+    return [*Run(model).files(), *filter(None, given)]
 
 
 def load(
@@ -58,9 +65,12 @@ def write(
         show_problem(problem, "error", "bold red")
     if not utterances:
         raise SenoneError("There is no recording to work on.")
-    sources = [*job.inputs, *{utterance.audio.path for utterance in utterances}]
-    if output and output.is_file() and any(p.exists() and output.samefile(p) for p in sources):
-        raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
+    if output and output.is_file():
+        read = {file for u in utterances for file in (u.audio.path, Path(u.place.file))}
+        if any(
+            path.exists() and output.samefile(path) for path in (*job.inputs, *job.others, *read)
+        ):
+            raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
     started, seconds, done = time.monotonic(), 0.0, 0
     with _progress(len(utterances)) as advance, _opened(output) as stream:
         for result in work(utterances):

@@ -18,7 +18,7 @@ from senone.kernels import in_threads
 from senone.storage import load_arrays, nested, part_of, save_arrays
 
 from .audio import probe, read_blocks
-from .speakers import by_speaker
+from .speakers import by_speaker, in_canonical_order
 
 LONGEST_SECONDS = 600
 UTTERANCES_AT_ONCE = 16
@@ -60,11 +60,6 @@ class FeatureSet:
     unreadable: list[Problem]
 
 
-def in_canonical_order(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """So that the order of a manifest's rows changes nothing."""
-    return sorted(utterances, key=lambda utterance: (utterance.speaker or "", utterance.id))
-
-
 def unreadable(utterance: Utterance, error: SenoneError) -> Problem:
     """Names the manifest's line as well as the recording."""
     problem = error.problems[0]
@@ -82,16 +77,20 @@ def usual_rate(recordings: Sequence[Audio]) -> int:
     return max(sorted(rates), key=rates.__getitem__, default=16000)
 
 
+def too_long(longest_seconds: int) -> SenoneError:
+    return SenoneError(
+        f"A transcribed utterance may last {longest_seconds // 60} minutes here."
+        " Give this one in segments, with start and end times."
+    )
+
+
 def joined(blocks: Iterable[Floats], rate: int, longest_seconds: int) -> Floats:
     """An utterance that has to be taken whole, because its transcript has no times."""
     held, room = [np.zeros(0, np.float32)], longest_seconds * rate
     for block in blocks:
         held.append(block)
         if (room := room - len(block)) < 0:
-            raise SenoneError(
-                f"A transcribed utterance may last {longest_seconds // 60} minutes here."
-                " Give this one in segments, with start and end times."
-            )
+            raise too_long(longest_seconds)
     return np.concatenate(held)
 
 
@@ -106,7 +105,8 @@ def cached_features(
             raise SenoneError("The cache is incomplete.")
     except (SenoneError, OSError):
         index, failures = _compute(utterances, frontend, fit, path, step)
-        save_arrays(index_path, index, failures)
+        if len(failures) < len(utterances):  # Else the cause may lie outside the corpus.
+            save_arrays(index_path, index, failures)
     if fit:
         frontend.restore(part_of(index, "frontend"), frontend.state_version)
     step.progress(1)
@@ -157,11 +157,7 @@ def _extract_all(
         except SenoneError as error:
             return unreadable(utterance, error)
 
-    starts = range(0, len(utterances), UTTERANCES_AT_ONCE)
-    for results in in_threads(
-        lambda start: [*map(extract, utterances[start : start + UTTERANCES_AT_ONCE])], starts
-    ):
-        yield from results
+    return in_threads(extract, utterances, together=UTTERANCES_AT_ONCE)
 
 
 def _mapped(file: Path | IO[bytes], lengths: Array, width: int) -> Rows:

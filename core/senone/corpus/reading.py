@@ -43,7 +43,7 @@ def read_inputs(
         else:
             for utterance in utterances:
                 found.setdefault((utterance.id, utterance.audio), utterance)
-    return _kept_apart([*found.values()]), problems
+    return kept_apart([*found.values()]), problems
 
 
 def find_parts(path: Path) -> CorpusParts:
@@ -109,7 +109,7 @@ def _read_input(path: Path, options: ReadOptions, layouts: Sequence[Layout]) -> 
     return [Utterance(path.stem, Audio(path), None, None, Place(path))]
 
 
-def _kept_apart(utterances: list[Utterance]) -> list[Utterance]:
+def kept_apart(utterances: list[Utterance]) -> list[Utterance]:
     """Put folders in front of the ids that several inputs share."""
     counts = Counter(utterance.id for utterance in utterances)
     origins = {at: _origin(each) for at, each in enumerate(utterances) if counts[each.id] > 1}

@@ -8,8 +8,8 @@ from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Place, ReadOptions, Utterance
 from senone.spec import Spec
 
-from .reading import read_corpus
-from .speakers import grouped, speaker_key
+from .reading import kept_apart, read_corpus
+from .speakers import grouped, recording_key
 
 DEV_SHARE, MOST_DEV = 10.0, 500
 FEWEST_SPEAKERS = 8
@@ -25,27 +25,28 @@ class Splits:
     notes: list[Problem]
 
 
-def read_splits(spec: Spec, allow_commands: bool) -> Splits:
+def read_splits(spec: Spec, allow_commands: bool, problems: list[Problem]) -> Splits:
+    """If there are problems, they are added to the list and the sets are empty."""
     notes: list[Problem] = []
-    problems: list[Problem] = []
+    before = len(problems)
     parts = {
         part: _read_part(spec, part, allow_commands, notes, problems)
         for part in ("train", "dev", "test")
     }
-    if problems:
-        raise SenoneError(problems)
     train = parts.pop("train")
-    if len(train) < FEWEST_UTTERANCES:
+    if len(problems) == before and len(train) < FEWEST_UTTERANCES:
         found = counted(len(train), "transcribed utterance")
         message = f"data.train has {found}. Training needs at least {FEWEST_UTTERANCES}."
-        raise SenoneError([*notes, Problem(message, spec.place("data", "train"))])
+        problems += [*notes, Problem(message, spec.place("data", "train"))]
+    if len(problems) > before:
+        return Splits([], [], [], False, [])
     dev_held_out = not parts["dev"]
     for part in ("test", "dev"):
         share = sum(source.share or 0 for source in getattr(spec.data, part))
         if share or (part == "dev" and dev_held_out):
             wanted = len(train) * (share or DEV_SHARE) / 100
             train, held, note = hold_out(train, wanted if share else min(wanted, MOST_DEV))
-            parts[part] += held
+            parts[part] = kept_apart(parts[part] + held)
             notes.append(Problem(f"Held out for {part}: {note}."))
     return Splits(train, parts["dev"], parts["test"], dev_held_out, notes)
 
@@ -59,11 +60,11 @@ def hold_out(
     """
     named = {utterance.speaker for utterance in utterances} - {None}
     attempts: list[tuple[str, Callable[[Utterance], Hashable]]] = [
-        ("recording", lambda utterance: (utterance.audio.path, utterance.audio.command)),
+        ("recording", recording_key),
         ("segment", id),
     ]
     if len(named) >= FEWEST_SPEAKERS:
-        attempts.insert(0, ("speaker", speaker_key))
+        attempts.insert(0, ("speaker", lambda u: u.speaker or recording_key(u)))
     for unit, key in attempts:
         groups, chosen, size = grouped(utterances, key), [], 0
         for group in sorted(groups, key=lambda group: _rank(group, unit == "speaker")):
@@ -75,10 +76,8 @@ def hold_out(
     held = {id(utterance) for group in chosen for utterance in group}
     note = f"{counted(len(chosen), unit)} ({counted(size, 'utterance')})"
     if unit != "speaker":
-        cause = (
-            f"there is only {counted(len(named), 'speaker')}" if named else "no speaker is named"
-        )
-        cause = cause.replace("is only", "are only") if len(named) > 1 else cause
+        cause = f"the corpus names only {counted(len(named), 'speaker')}"
+        cause = cause if named else "no speaker is named"
         note = f"{counted(len(chosen), unit)}, as {cause}. The error rate may flatter new voices"
     kept = [utterance for utterance in utterances if id(utterance) not in held]
     return kept, [utterance for utterance in utterances if id(utterance) in held], note
@@ -93,14 +92,14 @@ def _read_part(
     spec: Spec, part: str, allow_commands: bool, notes: list[Problem], problems: list[Problem]
 ) -> list[Utterance]:
     utterances: list[Utterance] = []
-    for source in getattr(spec.data, part):
+    for index, source in enumerate(getattr(spec.data, part)):
         if source.path is None:
             continue
         options = ReadOptions(spec.data.root, source.columns, source.tiers, allow_commands)
         try:
             listed = read_corpus(source.path, options, source.layout)
         except SenoneError as error:
-            problems += error.problems
+            problems += error.at(spec.place("data", part, index, "layout"))
             continue
         if not listed:
             notes.append(Problem(f"This {part} set is empty.", Place(source.path)))
@@ -108,9 +107,7 @@ def _read_part(
             left_out = f"{counted(len(untranscribed), 'recording')} without a transcript"
             notes.append(Problem(f"Left out of {part}: {left_out}.", untranscribed[0].place))
         utterances += [utterance for utterance in listed if utterance.text is not None]
-    for first, *repeats in grouped(utterances, lambda utterance: utterance.id):
-        if repeats and part == "test":  # Test hypotheses are written by id.
-            problems.append(
-                Problem(f'The id "{first.id}" is also at {first.place}.', repeats[0].place)
-            )
-    return utterances
+    distinct = {
+        (u.id, u.audio): u for u in utterances
+    }  # A corpus that is listed twice counts once.
+    return kept_apart([*distinct.values()])

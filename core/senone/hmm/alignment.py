@@ -15,7 +15,6 @@ from senone.interfaces import (
     SILENCE,
     Alignment,
     Array,
-    BestPath,
     Decoder,
     Floats,
     Head,

@@ -42,6 +42,8 @@ class Utterance:
     """As written. None where there is no transcript; "" for silence."""
     speaker: str | None
     place: Place
+    session: str | None = None
+    """A speaker is normalised and adapted to once for each sitting or microphone."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class ReadOptions:
     root: Path | None = None
     """Another folder against which relative audio paths are tried."""
     columns: Mapping[str, str | int] = field(default_factory=dict)
-    """From id, audio, text, speaker, start, end or channel to a heading, key or number (from 1)."""
+    """From a field, such as audio or text, to a heading, key or number (from 1)."""
     tiers: tuple[str, ...] = ()
     """The TextGrid or ELAN tiers that hold transcripts."""
     allow_commands: bool = False

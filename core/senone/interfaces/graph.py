@@ -62,3 +62,5 @@ class SearchSettings:
     """Scores are divided by this before they are added to the graph's costs."""
     word_penalty: float = 0.0
     beam_scale: float = 1.0
+    alternatives: bool = False
+    """Keep the word ends that lose. Otherwise memory holds only the paths still alive."""

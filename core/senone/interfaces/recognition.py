@@ -1,7 +1,7 @@
 """The frontend, the head and the decoder: the way from samples to words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from .arrays import Array, Floats, Ints
 from .component import Component, OptionsT
@@ -33,7 +33,7 @@ class Frontend(Component[OptionsT], ABC):
     def extract(self, samples: Floats) -> Floats:
         """(frames, any size) from mono samples in [-1, 1]."""
 
-    def fit(self, extracted: Iterable[Floats]) -> None:
+    def fit(self, extracted: Sequence[Floats]) -> None:
         """Learn from the training recordings whatever `finish` needs."""
 
     def finish(self, extracted: Sequence[Floats]) -> Iterator[Floats]:
@@ -65,7 +65,8 @@ class Search(ABC):
         """The best path so far: to a final state if any is within the beam."""
 
     @abstractmethod
-    def word_ends(self) -> WordEnds: ...
+    def word_ends(self) -> WordEnds:
+        """All of them, if the settings ask for alternatives."""
 
 
 class Decoder(Component[OptionsT], ABC):

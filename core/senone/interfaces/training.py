@@ -85,7 +85,12 @@ class AcousticModel(Component[OptionsT], ABC):
     @property
     @abstractmethod
     def heads(self) -> Mapping[str, Head]:
-        """The first is the one that decodes and aligns."""
+        """By name."""
+
+    @property
+    def head(self) -> Head:
+        """The one that decodes and aligns."""
+        return next(iter(self.heads.values()))
 
     @property
     def adaptation_frames(self) -> range:

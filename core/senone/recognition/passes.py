@@ -38,7 +38,7 @@ class Passes:
 
     @property
     def head(self) -> Head:
-        return next(iter(self.model.heads.values()))
+        return self.model.head
 
     @cached_property
     def aligner(self) -> Aligner:

@@ -85,7 +85,8 @@ class Recognizer:
             choices = stored.stored_choices(record, settings, folder)
             frontend, model, decoder = (choice.create() for choice in choices.values())
             path = folder.model_path(record["name"], record["key"])
-            restore_state(*load_arrays(path), path, frontend=frontend, model=model)
+            arrays, facts = load_arrays(path)
+            restore_state(arrays, facts["versions"], path, frontend=frontend, model=model)
             language = Language.load(folder.language_path(manifest["language"]))
             tuned, graph_key = record["weights"], record["graph"]
         except (KeyError, TypeError, IndexError, ValueError) as error:
@@ -135,8 +136,11 @@ class Recognizer:
         utterance, read = self._single(audio, sample_rate, channel, text)
         return _sole(self._align([utterance], [[0]], read))
 
-    def transcribe_all(self, utterances: Sequence[Utterance]) -> Iterator[Hypothesis | Failure]:
+    def transcribe_all(
+        self, recordings: Iterable[Utterance | PathLike]
+    ) -> Iterator[Hypothesis | Failure]:
         """A result for each, in order. A speaker's utterances are adapted to together."""
+        utterances = [r if isinstance(r, Utterance) else _whole_file(Path(r)) for r in recordings]
         return self._by_speaker(utterances, self._recognize)
 
     def align_all(self, utterances: Sequence[Utterance]) -> Iterator[Hypothesis | Failure]:
@@ -163,10 +167,7 @@ class Recognizer:
         self, audio: PathLike | ArrayLike, rate: int | None, channel: int | None, text: str | None
     ) -> tuple[Utterance, Reader]:
         if isinstance(audio, str | os.PathLike):
-            path = Path(audio)
-            return Utterance(
-                path.stem, Audio(path, channel=channel), text, None, Place(path)
-            ), self._read
+            return _whole_file(Path(audio), channel, text), self._read
         if rate is None:
             raise SenoneError("Give the rate of these samples, as in sample_rate=16000.")
         if channel is not None:
@@ -275,6 +276,10 @@ class Recognizer:
             else Hypothesis(utterance.id, join(w.word for w in words[n]), (*words[n],), seconds[n])
             for n, utterance in enumerate(utterances)
         ]
+
+
+def _whole_file(path: Path, channel: int | None = None, text: str | None = None) -> Utterance:
+    return Utterance(path.stem, Audio(path, channel=channel), text, None, Place(path))
 
 
 def _sole(results: list[Hypothesis | Failure]) -> Hypothesis:

@@ -11,7 +11,7 @@ from senone.interfaces import Graph, Kind, Place
 from senone.run import Run
 from senone.spec.document import Node
 from senone.spec.loading import Choice, choose
-from senone.spec.merging import apply_settings
+from senone.spec.merging import apply_settings, listed
 
 GRAPH_VERSION = 1
 """Raise it when a change to compilation would give other graphs, to retire the cached ones."""
@@ -26,7 +26,7 @@ def stage_record(manifest: dict[str, Any], name: str | None, run: Run) -> dict[s
 
 def stored_choices(record: dict[str, Any], settings: Sequence[str], run: Run) -> dict[Kind, Choice]:
     """The stage's components as they were trained, with any settings laid over the decoder."""
-    for setting in settings:
+    for setting in listed(settings):
         if setting.partition("=")[0].split(".")[0].strip() != "decoder":
             message = "Only the decoder can be set for a trained model, as in decoder.beam=13."
             raise SenoneError(message, Place(f"--set {setting}"))

@@ -52,7 +52,8 @@ def read_document(path: Path) -> Node:
         text = stream.read(MOST_CHARACTERS + 1)
     if len(text) > MOST_CHARACTERS:
         raise SenoneError(f"A spec has at most {MOST_CHARACTERS:,} characters.", Place(path))
-    return parse_document(text, path)
+    # Specs copied from web pages and word processors come with no-break spaces.
+    return parse_document(text.replace("\N{NO-BREAK SPACE}", " "), path)
 
 
 def parse_document(text: str, source: Path | str) -> Node:

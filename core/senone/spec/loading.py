@@ -1,5 +1,6 @@
 """From a YAML file to a spec whose paths are whole and whose components are known to fit."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -181,7 +182,7 @@ def _locate_files(
             return None
         place = document.nearest(keys).place
         base = (root or place.file.parent) if isinstance(place.file, Path) else Path()
-        whole = (base / path.expanduser()).resolve()
+        whole = (base / os.path.expanduser(path)).resolve()  # noqa: PTH111
         if not whole.exists():
             advice = (
                 "Give the corpus's folder with --set data.root=FOLDER."

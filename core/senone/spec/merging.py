@@ -50,9 +50,13 @@ def merge(base: Node, over: Node, key: str = "") -> Node:
     return Node(merged, base.place)
 
 
+def listed(settings: Sequence[str]) -> Sequence[str]:
+    return [settings] if isinstance(settings, str) else settings
+
+
 def apply_settings(document: Node, settings: Sequence[str]) -> Node:
     """Each setting is `dotted.key=VALUE`, the value being YAML."""
-    for setting in settings:
+    for setting in listed(settings):
         key, equals, text = setting.partition("=")
         place, keys = Place(f"--set {key}"), key.strip().split(".")
         if not equals or not all(keys):

@@ -12,7 +12,7 @@ from senone.language.text import TextOptions
 STAGE_KINDS: tuple[Kind, ...] = ("model", "frontend", "loss", "optimizer", "parallelizer")
 STAGE_KEYS = ("name", "align_with", *STAGE_KINDS)
 COMPONENT_KEYS = (*STAGE_KINDS, "decoder")
-Column = Literal["id", "audio", "text", "speaker", "start", "end", "channel"]
+Column = Literal["id", "audio", "text", "speaker", "session", "start", "end", "channel"]
 SHARE = re.compile(r"(\d+(?:\.\d+)?) ?%")
 
 
@@ -28,6 +28,8 @@ class Source(Options):
     @model_validator(mode="before")
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, float) and 0 < value < 1:
+            raise ValueError(f"Write a share as a percentage: {100 * value:g}%")
         if isinstance(value, str | int | float):
             share = SHARE.fullmatch(str(value))
             return {"share": share[1]} if share else {"path": str(value)}
@@ -59,6 +61,13 @@ class DataSection(Options):
     @classmethod
     def _numbers_name_folders(cls, value: Any) -> Any:
         return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("dev", "test")
+    @classmethod
+    def _has_one_share(cls, sources: tuple[Source, ...]) -> tuple[Source, ...]:
+        if sum(bool(source.share) for source in sources) > 1:
+            raise ValueError("Give at most one share")
+        return sources
 
     @field_validator("train")
     @classmethod

@@ -31,13 +31,6 @@ class TrainingSet:
         self.alignments: list[Alignment | None] = [None] * len(self.utterances)
         self.adaptations: list[Array | None] = [None] * len(self.utterances)
 
-    def drop_overlong(self, states: int) -> list[int]:
-        """Leave out, and return, the utterances with fewer frames than their HMM states."""
-        phones = np.array([self.vocabulary.fewest_phones[words].sum() for words in self.words])
-        fits = np.maximum(phones, 1) * states <= self.lengths
-        self.usable = np.flatnonzero(fits)
-        return [*map(int, np.flatnonzero(~fits))]
-
     def sample(self, frames: int | None) -> list[int]:
         """About so many frames, spread over the shorter utterances, which align most easily."""
         by_length = self.usable[np.argsort(self.lengths[self.usable], kind="stable")]

@@ -2,13 +2,15 @@
 
 import hashlib
 import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from senone.corpus.features import in_canonical_order
-from senone.interfaces import Audio, Utterance
+from senone.corpus.audio import audio_suffixes
+from senone.corpus.speakers import in_canonical_order
+from senone.interfaces import Utterance
 from senone.kernels import in_threads
 from senone.spec import Choice, Spec
 from senone.storage import digest
@@ -66,31 +68,33 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
 
 def _audio_key(utterances: Sequence[Utterance]) -> str:
     """By content, so that a corpus may be moved or copied."""
-    files = {u.audio: _files_of(u.audio) for u in utterances}
-    paths = [*{path for own in files.values() for path in own}]
-    groups = [paths[start : start + FILES_AT_ONCE] for start in range(0, len(paths), FILES_AT_ONCE)]
-    hashed = in_threads(lambda group: [*map(_file_hash, group)], groups)
-    hashes = dict(zip(paths, (one for group in hashed for one in group), strict=True))
-    rows = [
-        (u.id, u.speaker, u.audio.start, u.audio.end, u.audio.channel, u.audio.command)
-        for u in utterances
-    ]
-    return digest(rows, [[hashes[path] for path in files[u.audio]] for u in utterances])
+    sources = [*dict.fromkeys((u.audio.path, u.audio.command) for u in utterances)]
+    found = in_threads(lambda source: _source_state(*source), sources, together=FILES_AT_ONCE)
+    states = dict(zip(sources, found, strict=True))
+    return digest(
+        [
+            (u.id, u.speaker, u.session, u.audio.start, u.audio.end, u.audio.channel)
+            for u in utterances
+        ],
+        [states[u.audio.path, u.audio.command] for u in utterances],
+    )
+
+
+def _source_state(path: Path, command: str | None) -> object:
+    """It includes whether the means to read it are installed, as that decides what is read."""
+    if command is None:
+        return _file_hash(path), path.suffix.lower() in audio_suffixes()
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = []
+    return command, [(_file_hash(Path(word)), bool(shutil.which(word))) for word in words]
 
 
 def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:
     package = choice.entry.registration.factory.partition(":")[0].partition(".")[0]
     options = {name: value for name, value in choice.resolved().items() if name not in without}
     return digest(options, _source_hash(package))
-
-
-def _files_of(audio: Audio) -> list[Path]:
-    if audio.command is None:
-        return [audio.path]
-    try:
-        return [Path(word) for word in shlex.split(audio.command)]
-    except ValueError:
-        return []
 
 
 def _file_hash(path: Path) -> str:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError
 from senone.events import Listener, ignore
 from senone.files import write_text
@@ -51,7 +52,8 @@ def train(
     `overwrite` is given; only the stages that depend on the change are then trained again.
     """
     loaded, folder = load_spec(Path(spec), settings), Run(Path(run))
-    prepared = prepare(loaded, allow_commands)
+    problems: list[Problem] = []
+    prepared = prepare(loaded, read_splits(loaded, allow_commands, problems), problems)
     with folder.writing(), single_threaded_blas():
         keys = run_keys(loaded, prepared)
         if not _is_finished(folder, keys, overwrite):
@@ -146,12 +148,19 @@ def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hyp
 
 
 def manifest_row(utterance: Utterance) -> dict[str, Any]:
+    """A command is left out, since only a wav.scp may hold one."""
     audio = utterance.audio
-    row = {"id": utterance.id, "audio": str(audio.path), "start": audio.start or None}
-    row |= {"end": audio.end, "channel": audio.channel, "speaker": utterance.speaker}
-    return {
-        key: value for key, value in (row | {"text": utterance.text}).items() if value is not None
+    row = {
+        "id": utterance.id,
+        "audio": None if audio.command else str(audio.path),
+        "start": audio.start or None,
+        "end": audio.end,
+        "channel": audio.channel,
+        "speaker": utterance.speaker,
+        "session": utterance.session,
+        "text": utterance.text,
     }
+    return {key: value for key, value in row.items() if value is not None}
 
 
 def _json_lines(rows: Iterable[dict[str, Any]]) -> str:

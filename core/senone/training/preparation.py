@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from senone.corpus.splits import Splits, read_splits
+from senone.corpus.splits import Splits
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Utterance
 from senone.language.knowledge import Language, build_language, estimate_lm, read_language_files
@@ -22,17 +22,13 @@ class Preparation:
     notes: list[Problem]
 
 
-def prepare(spec: Spec, allow_commands: bool) -> Preparation:
-    problems: list[Problem] = []
-    try:
-        splits = read_splits(spec, allow_commands)
-    except SenoneError as error:
-        problems, splits = error.problems, Splits([], [], [], False, [])
+def prepare(spec: Spec, splits: Splits, problems: list[Problem]) -> Preparation:
+    """`problems` are those of reading the splits. They are raised with the language's own."""
     learnt = splits.train + (splits.dev if splits.dev_held_out else [])
     normalizer = Normalizer.fit(spec.language.text, (u.text or "" for u in learnt))
     sentences = [normalizer.tokens(utterance.text or "") for utterance in learnt]
     lexicon, lm = read_language_files(spec.language, normalizer, problems)
-    if problems:
+    if problems or not splits.train:
         raise SenoneError(problems)
     notes = [*splits.notes]
     language = build_language(spec.language, normalizer, sentences, lexicon, lm, notes)

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from senone.corpus.features import FeatureSet, cached_features, usual_rate
-from senone.errors import Problem, SenoneError, counted
-from senone.events import Listener, Planned, Step
+from senone.errors import Problem, SenoneError
+from senone.events import SILENT, Listener, Planned, Step
 from senone.graph.compilation import decoding_graph, phone_graph
-from senone.interfaces import Graph, Phase, Task, Utterance
+from senone.interfaces import Graph, Phase, Place, Task
 from senone.language.ngram import NgramModel
 from senone.recognition.passes import Passes
 from senone.recognition.stored import cached_graph, graph_path
@@ -21,10 +24,10 @@ from . import tuning
 from .dataset import TrainingSet
 from .fingerprints import StageKeys
 from .loop import Trainer, epoch_cost
+from .overlong import find_overlong, naming
 from .preparation import Preparation
 
 FEATURES, GRAPH, TUNING, TEST = "features", "graph", "tuning", "test"
-MOST_SKIPPED = 0.25
 
 
 @dataclass
@@ -43,11 +46,13 @@ class Workshop:
             self.phone_graphs[lm] = phone_graph(lm, self.prepared.language.vocabulary)
         return self.phone_graphs[lm]
 
-    def report_unreadable(self, problems: Sequence[Problem]) -> None:
+    def report(self, problems: Sequence[Problem]) -> None:
         for problem in problems:
-            if problem not in self.unreadable:
-                self.unreadable[problem] = None
-                self.listener(problem)
+            self.listener(problem)
+
+    def report_unreadable(self, problems: Sequence[Problem]) -> None:
+        self.report([problem for problem in problems if problem not in self.unreadable])
+        self.unreadable |= dict.fromkeys(problems)
 
 
 class StageWork:
@@ -63,21 +68,38 @@ class StageWork:
         return Step(self.shop.listener, self.stage.name, name)
 
     def train(self, earlier: Mapping[str, "StageWork"]) -> None:
-        """Or load the model, if the run has one from the same inputs."""
+        """Or load a model from the same inputs, and say again what it was trained without."""
         parts = {"frontend": self.frontend, "model": self.passes.model}
         if self.path.exists():
-            restore_state(*load_arrays(self.path), self.path, **parts)
+            arrays, facts = load_arrays(self.path)
+            restore_state(arrays, facts["versions"], self.path, **parts)
             self._announce([], 1)
+            self.shop.report_unreadable([_problem(*stored) for stored in facts["unreadable"]])
+            self.shop.report([_problem(*stored) for stored in facts["notes"]])
             return
-        self.frontend.configure(usual_rate([utterance.audio for utterance in self.splits.train]))
-        data, source = self.training_set, earlier.get(self.stage.align_with or "")
-        frames, phones = int(data.lengths.sum()), self.language.vocabulary.phones
-        sizes = [int(data.lengths[speaker].sum()) for speaker in data.speakers]
+        notes = self._fit(earlier.get(self.stage.align_with or ""))
+        arrays, versions = stored_state(**parts)
+        lacking = {"unreadable": self.train_features.unreadable, "notes": notes}
+        facts = {name: [*map(_stored, problems)] for name, problems in lacking.items()}
+        save_arrays(self.path, arrays, facts | {"versions": versions})
+
+    def _fit(self, source: "StageWork | None") -> list[Problem]:
+        """Returns notes on the utterances that were left out."""
+        frontend, vocabulary = self.frontend, self.language.vocabulary
+        frontend.configure(usual_rate([utterance.audio for utterance in self.splits.train]))
+        data = self.training_set
+        _ = self.dev_features  # So that a fault in dev shows before the training, not after.
+        frames, sizes = int(data.lengths.sum()), [int(data.lengths[s].sum()) for s in data.speakers]
         task = Task(
-            phones, self.frontend.size, self.frontend.frame_rate, frames, sizes, bool(source)
+            vocabulary.phones, frontend.size, frontend.frame_rate, frames, sizes, bool(source)
         )
         phases = self.passes.model.plan(task)
-        self._skip_overlong(data)
+        units = self.passes.head.units
+        overlong, skipped = find_overlong(
+            data.utterances, data.words, data.lengths, vocabulary, units
+        )
+        data.usable = np.flatnonzero(~overlong)
+        self.shop.report(skipped)
         self._announce(phases, frames)
         checkpoint = self.path.with_suffix(".checkpoint")
         if source and not checkpoint.exists():
@@ -85,9 +107,10 @@ class StageWork:
         workers = (self.stage.components[k].create() for k in ("loss", "optimizer", "parallelizer"))
         trainer = Trainer(self.passes, *workers, data, checkpoint)  # type: ignore[call-arg]
         trainer.run(phases, [self.step(phase.name) for phase in phases], self._watch)
-        failed = [int(number) for number in data.usable if data.alignments[number] is None]
-        self._note("Left out, as alignment failed even with a wide beam", failed)
-        save_arrays(self.path, *stored_state(**parts))
+        unaligned = [data.utterances[n] for n in data.usable if data.alignments[n] is None]
+        failed = naming("Left out, as alignment failed even with a wide beam", unaligned)
+        self.shop.report(failed)
+        return skipped + failed
 
     def tune(self) -> dict[str, Any]:
         """Compile the graph, and pick the decoder's weights on dev."""
@@ -118,20 +141,25 @@ class StageWork:
 
     @cached_property
     def training_set(self) -> TrainingSet:
-        features = self._features(self.splits.train, self.keys.train_features, self.step(FEATURES))
-        if not features.features.lengths.sum():
-            empty = Problem("There is no speech to train on: no recording could be read.")
-            raise SenoneError([empty])
-        return TrainingSet(features, self.language)
+        return TrainingSet(self.train_features, self.language)
+
+    @cached_property
+    def train_features(self) -> FeatureSet:
+        return self._features("train", self.keys.train_features, self.step(FEATURES))
 
     @cached_property
     def dev_features(self) -> FeatureSet:
-        return self._features(self.splits.dev, self.keys.dev_features, Step())
+        return self._features("dev", self.keys.dev_features, SILENT)
 
-    def _features(self, utterances: list[Utterance], key: str, step: Step) -> FeatureSet:
-        path, fit = self.shop.run.cache_path(f"features-{key}.f32"), utterances is self.splits.train
-        features = cached_features(utterances, self.frontend, fit, path, step)
+    def _features(self, part: str, key: str, step: Step) -> FeatureSet:
+        path, utterances = (
+            self.shop.run.cache_path(f"features-{key}.f32"),
+            getattr(self.splits, part),
+        )
+        features = cached_features(utterances, self.frontend, part == "train", path, step)
         self.shop.report_unreadable(features.unreadable)
+        if not features.features.lengths.sum():
+            raise SenoneError(f"No recording of the {part} set could be read.", utterances[0].place)
         return features
 
     def _dev(self, seconds: float) -> tuning.DevSet:
@@ -163,22 +191,11 @@ class StageWork:
         steps = costs | {name: share * training for name, share in after.items()}
         self.shop.listener(Planned(self.stage.name, steps))
 
-    def _skip_overlong(self, data: TrainingSet) -> None:
-        units = self.passes.head.units
-        skipped = data.drop_overlong(units.states)
-        if len(skipped) > MOST_SKIPPED * len(data.utterances):
-            raise SenoneError(
-                f"{len(skipped):,} of {len(data.utterances):,} transcripts are too long for their"
-                f" audio, as is this one: a phone takes {units.states} frames, at"
-                f" {units.frame_rate:g} a second. Check that they match, and that times are in"
-                " seconds.",
-                data.utterances[skipped[0]].place,
-            )
-        self._note("Skipped, as the audio is too short for the transcript", skipped)
 
-    def _note(self, what: str, numbers: list[int]) -> None:
-        if utterances := [self.training_set.utterances[number] for number in numbers]:
-            names = ", ".join(utterance.id for utterance in utterances[:10])
-            more = ", ..." if len(utterances) > 10 else ""
-            message = f"{what}: {counted(len(utterances), 'utterance')} ({names}{more})."
-            self.shop.listener(Problem(message, utterances[0].place))
+def _stored(problem: Problem) -> tuple[str, str, int | None]:
+    place = problem.place or Place("")
+    return problem.message, str(place.file), place.line
+
+
+def _problem(message: str, file: str, line: int | None) -> Problem:
+    return Problem(message, Place(Path(file), line))

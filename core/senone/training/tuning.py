@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from senone.corpus.features import FeatureSet
-from senone.corpus.speakers import by_speaker, grouped, speaker_key
+from senone.corpus.speakers import by_speaker
 from senone.events import SILENT, Step
 from senone.interfaces import Array, Graph, SearchSettings
 from senone.kernels import in_threads
@@ -24,7 +25,7 @@ MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
 
 
 class DevSet:
-    """At most about `seconds` of dev, in runs that are long enough to adapt to."""
+    """At most about so many frames of dev, taken from each speaker in turn."""
 
     def __init__(self, dev: FeatureSet, normalizer: Normalizer, frames: float) -> None:
         speakers = by_speaker(dev.utterances)
@@ -34,7 +35,7 @@ class DevSet:
         self.features = dev.features.take(numbers)
         utterances = [dev.utterances[number] for number in numbers]
         self.references = [normalizer.words(utterance.text or "") for utterance in utterances]
-        self.speakers = grouped(range(len(numbers)), lambda n: speaker_key(utterances[n]))
+        self.speakers = by_speaker(utterances)
 
     def adapt(self, passes: Passes, graph: Graph, settings: SearchSettings) -> list[Array | None]:
         return passes.adapt_unsupervised(self.features, self.speakers, graph, settings)
@@ -71,7 +72,7 @@ def tune(dev: DevSet, passes: Passes, graph: Graph, step: Step) -> tuple[SearchS
     best = starting_settings(passes)
     adaptations = dev.adapt(passes, graph, best)
     results: dict[SearchSettings, Counts] = {}
-    axes = {"lm_weight": LM_WEIGHTS, "word_penalty": WORD_PENALTIES}
+    axes: dict[str, Sequence[Any]] = {"lm_weight": LM_WEIGHTS, "word_penalty": WORD_PENALTIES}
     for turn, (name, values) in enumerate(axes.items()):
         fixed = passes.decoder.fixed_weights[turn] is not None
         line = [best] if fixed else [replace(best, **{name: value}) for value in values]

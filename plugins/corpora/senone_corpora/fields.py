@@ -16,6 +16,7 @@ SYNONYMS = {
     "text": "text transcript transcription sentence normalizedtext rawtranscription txt words "
     "wrd utterance prompt",
     "speaker": "speaker speakerid spk spkid clientid speakername participant talker reader",
+    "session": "session sessionid",
     "start": "start starttime begin begintime offset onset tmin",
     "end": "end endtime stop stoptime tmax",
     "duration": "duration dur",
@@ -73,8 +74,8 @@ def utterance_from(
     if not fields.get("audio"):
         raise ValueError("This row names no audio file.")
     audio = stretch(Audio(finder.locate(fields["audio"])), fields, in_ms)
-    speaker = fields.get("speaker") or None
-    return Utterance(fields.get("id", ""), audio, fields.get("text"), speaker, place)
+    speaker, session = fields.get("speaker") or None, fields.get("session") or None
+    return Utterance(fields.get("id", ""), audio, fields.get("text"), speaker, place, session)
 
 
 def stretch(audio: Audio, fields: Mapping[str, str], in_ms: Sequence[str] = ()) -> Audio:

@@ -21,12 +21,14 @@ class LibriSpeech(Layout):
     def read(self, path: Path, options: ReadOptions) -> list[Utterance]:
         utterances = []
         for file in _transcripts(path):
-            finder = AudioFinder(file.parent)
+            finder, chapter = AudioFinder(file.parent), file.name.removesuffix(SUFFIX)
             for number, line in numbered_lines(file):
                 name = line.split(maxsplit=1)[0]
                 audio = Audio(finder.locate(name if finder.names_audio(name) else f"{name}.flac"))
                 text, reader = line.removeprefix(name).strip(), name.partition("-")[0]
-                utterances.append(Utterance(name, audio, text, reader, Place(file, number)))
+                utterances.append(
+                    Utterance(name, audio, text, reader, Place(file, number), chapter)
+                )
         return utterances
 
     def parts(self, folder: Path) -> CorpusParts | None:

@@ -18,9 +18,9 @@ class GmmOptions(Options):
     adapt: Literal["none", "speaker"] = "speaker"
     """Train speaker-adaptively, and decode in two passes with fMLLR."""
     states: int | None = Field(None, ge=1, le=50_000)
-    """The most tied states. By default, this follows the amount of speech."""
+    """The most tied states; each phone keeps its three. By default it follows the speech."""
     gaussians: int | None = Field(None, ge=1, le=2_000_000)
-    """The most Gaussians in all. By default, this follows the amount of speech."""
+    """About how many Gaussians in all. By default it follows the amount of speech."""
     lda_size: int = Field(40, ge=1, le=200)
     """The number of dimensions that LDA keeps."""
 

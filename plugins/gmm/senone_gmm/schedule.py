@@ -15,7 +15,6 @@ MLLT_STEPS = "-m-m-mr--m-r---"
 SAT_STEPS = "-a--r-a--r-a--"
 PRE_SAT = "ar"
 UNADAPTED_EPOCHS = 3
-LDA_SHARE = 1
 LEAST_SPEAKER_FRAMES = 800
 
 
@@ -54,7 +53,7 @@ def plan(options: GmmOptions, task: Task) -> list[Phase]:
         epochs = [replace(restart, realign=not task.aligned), *growth]
         phases.append(Phase("triphones" if triphones else "mixtures", tuple(epochs)))
     if options.transform == "lda":
-        growth = _grow(MLLT_STEPS, leaves, gaussians // LDA_SHARE)
+        growth = _grow(MLLT_STEPS, leaves, gaussians)
         phases.append(
             Phase(
                 "LDA+MLLT",

@@ -9,7 +9,7 @@ from senone.plugins import hookimpl
 class ViterbiOptions(Options):
     beam: float = Field(18.0, gt=0)
     """Paths that cost this much more than the best are dropped. Wider is slower and safer."""
-    max_active: int = Field(7000, ge=1)
+    max_active: int = Field(7000, ge=1, le=100_000_000)
     """About the most paths that are kept in one frame."""
     lm_weight: float | None = Field(None, gt=0)
     """What acoustic log-likelihoods are divided by. Training picks it on dev."""

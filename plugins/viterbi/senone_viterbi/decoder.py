@@ -34,7 +34,7 @@ class ViterbiSearch(Search):
     def __init__(
         self, graph: Graph, lm: Graph, options: ViterbiOptions, settings: SearchSettings
     ) -> None:
-        self.graph, self.lm = graph, lm
+        self.graph, self.lm, self.alternatives = graph, lm, settings.alternatives
         self.status = np.zeros(1, passing.STATUS)
         self.status[0] = (
             *(1 / settings.lm_weight, settings.word_penalty, options.beam * settings.beam_scale),
@@ -55,7 +55,7 @@ class ViterbiSearch(Search):
                 return
             scores = scores[done:]
             if shortage == passing.TRACE_FULL:
-                self.trace = np.concatenate([self.trace, np.empty_like(self.trace)])
+                self._make_room_in_trace()
             else:
                 old = self.tokens
                 self._allocate(2 * old.shape[1])
@@ -75,6 +75,11 @@ class ViterbiSearch(Search):
         entries = self.trace[: self.status[0]["traced"]]
         names = ("label", "frame", "previous", "cost", "target")
         return WordEnds(*(entries[name].copy() for name in names))
+
+    def _make_room_in_trace(self) -> None:
+        freed = 0 if self.alternatives else passing.collect(self.tokens, self.trace, self.status)
+        if freed < len(self.trace) // 2 + 1:
+            self.trace = np.tile(self.trace.view(np.uint8), 2).view(passing.TRACE)
 
     def _allocate(self, capacity: int) -> None:
         self.tokens = np.empty((2, capacity), passing.TOKEN)

@@ -240,6 +240,27 @@ def follow_lm(bounds: Ints, arcs: Array, state: np.int32, word: int) -> tuple[np
         cost, state = cost + arcs[back_off].cost, arcs[back_off].target
 
 
+@kernel
+def collect(tokens: Array, trace: Array, status: Array) -> int:
+    """Drop the entries of the trace that no token leads back to, and return how many."""
+    now = status[0]
+    alive, moved = tokens[now.frame & 1, : now.active], np.zeros(now.traced + 1, np.int32)
+    for token in alive:  # Entry e has the slot e + 1, so that -1, for none, needs no test.
+        moved[token.trace + 1] = 1
+    for index in range(now.traced - 1, -1, -1):
+        moved[trace[index].previous + 1] |= moved[index + 1]
+    kept, moved[0] = 0, -1
+    for index in range(now.traced):
+        if moved[index + 1]:
+            trace[kept] = trace[index]
+            trace[kept].previous, moved[index + 1] = moved[trace[index].previous + 1], kept
+            kept += 1
+    for token in alive:
+        token.trace = moved[token.trace + 1]
+    freed, now.traced = now.traced - kept, kept
+    return freed  # type: ignore[no-any-return]
+
+
 @step
 def lm_ending(bounds: Ints, arcs: Array, final: Floats, state: int) -> float:
     if len(final) == 0:
