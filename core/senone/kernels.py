@@ -19,7 +19,7 @@ VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 def _compile(function: F, **options: Any) -> F:
     import numba
 
-    options |= {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # There is no writable folder for the cache.
@@ -37,6 +37,11 @@ def kernel(function: F) -> F:
 def vector_kernel(function: F) -> F:
     """A kernel whose floating-point sums may be reordered."""
     return _compile(function, fastmath=VECTOR_MATH)
+
+
+def brief_kernel(function: F) -> F:
+    """A kernel that keeps the GIL, because winning it back would take longer than its work."""
+    return _compile(function, nogil=False)
 
 
 def bare_kernel(function: F) -> F:

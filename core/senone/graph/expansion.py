@@ -26,7 +26,7 @@ from senone.interfaces import (
     Ints,
     Units,
 )
-from senone.kernels import kernel, step
+from senone.kernels import brief_kernel, kernel, step
 from senone.language.vocabulary import Vocabulary
 
 # Transitions are weighted about as scores are, so that neither drowns the other.
@@ -131,7 +131,7 @@ def _number(key: int, numbers: dict[int, int], keys: list[int]) -> int:
     return numbers[key]
 
 
-@kernel
+@brief_kernel
 def _word_sequence(words: Ints) -> Flat:
     edges = [_edge(at, words[at], NO_LABEL, 0.0, at + 1) for at in range(len(words))]
     return _assemble(edges, [_edge(len(words), 0, 0, 0.0, 0)], len(words) + 1)

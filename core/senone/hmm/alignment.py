@@ -21,7 +21,7 @@ from senone.interfaces import (
     Ints,
     SearchSettings,
 )
-from senone.kernels import kernel
+from senone.kernels import brief_kernel
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
 # A failure within one beam is retried with the next.
@@ -78,7 +78,7 @@ def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:
     return Alignment(padded, np.diff(edges).reshape(-1, states))
 
 
-@kernel
+@brief_kernel
 def _cuts(phones: Ints, durations: Ints) -> list[tuple[int, int]]:
     """(frame, words so far) at both ends, and in the middle of long pauses that are far apart."""
     cuts, total = [(0, 0)], durations.sum()
@@ -103,7 +103,7 @@ def _cuts(phones: Ints, durations: Ints) -> list[tuple[int, int]]:
     return cuts
 
 
-@kernel
+@brief_kernel
 def _durations(labels: Ints, starts: Ints, frames: int, states: int) -> tuple[Ints, Ints]:
     count = 0
     for label in labels:
@@ -119,7 +119,7 @@ def _durations(labels: Ints, starts: Ints, frames: int, states: int) -> tuple[In
     return phones, durations
 
 
-@kernel
+@brief_kernel
 def _renumber_inputs(arcs: Array, output_count: int) -> Ints:
     """Number the outputs that the arcs use from 0, and return which they are."""
     columns, used = np.zeros(output_count, np.int32), np.empty(output_count, np.int32)

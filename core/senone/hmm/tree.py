@@ -15,7 +15,7 @@ from senone.interfaces import (
     State,
     Units,
 )
-from senone.kernels import kernel
+from senone.kernels import brief_kernel
 from senone.storage import nested, pack_strings, part_of, unpack_strings
 
 LEFT, RIGHT, POSITION = range(3)
@@ -70,7 +70,7 @@ def restore_units(state: State) -> Units:
     return Units(unpack_strings(state["phones"]), tree, state["loops"], float(state["frame_rate"]))
 
 
-@kernel
+@brief_kernel
 def _descend(roots: Ints, nodes: Ints, questions: Array, contexts: Ints) -> Ints:
     outputs = np.empty((len(contexts), roots.shape[1]), np.int32)
     for row in range(len(contexts)):

@@ -14,7 +14,7 @@ from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
 
-BATCH_FRAMES = 4000
+BATCH_FRAMES = 8000
 Numbers = Sequence[int]
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from senone.interfaces import Array, Floats, Ints
-from senone.kernels import kernel, step, vector_kernel
+from senone.kernels import brief_kernel, kernel, step, vector_kernel
 
 CHUNK_FRAMES = 192
 BLOCK_GAUSSIANS = 1024  # With CHUNK_FRAMES, about what a core's cache holds.
@@ -95,7 +95,7 @@ def _select(first: Ints, coefficients: Floats, outputs: Ints) -> tuple[Ints, Flo
     return starts, chosen
 
 
-@kernel
+@brief_kernel
 def _blocks(first: Ints) -> list[tuple[int, int]]:
     """Ranges of outputs with about BLOCK_GAUSSIANS Gaussians."""
     blocks, low = [], 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from itertools import groupby
 
 import numpy as np
 
@@ -77,13 +78,12 @@ class Gmm(AcousticModel[GmmOptions], Head):
     ) -> Floats:
         """The frames as the mixtures see them, for utterances laid end to end."""
         frames = splice(features, REACH, lengths) @ self.projection
-        start = 0
-        for length, transform in zip(
-            [len(frames)] if lengths is None else lengths, adaptations, strict=True
-        ):
+        sizes, start = [len(frames)] if lengths is None else lengths.tolist(), 0
+        for _, run in groupby(zip(adaptations, sizes, strict=True), lambda pair: id(pair[0])):
+            (transform, *_), own = zip(*run, strict=True)
+            span = slice(start, start := start + sum(own))
             if transform is not None:
-                frames[start : start + length] = _apply(transform, frames[start : start + length])
-            start += length
+                frames[span] = _apply(transform, frames[span])
         return frames
 
     def score(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from senone.interfaces import FIRST_WORD, NO_LABEL, Array, Floats, Ints
-from senone.kernels import bare_kernel, kernel, step
+from senone.kernels import bare_kernel, brief_kernel, kernel, step
 
 Record = Any  # One element of a structured array; a kernel reads its fields as attributes.
 TOKEN = np.dtype([("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4")])
@@ -272,7 +272,7 @@ def lm_ending(bounds: Ints, arcs: Array, final: Floats, state: int) -> float:
     return cost + final[state]  # type: ignore[no-any-return]
 
 
-@kernel
+@brief_kernel
 def trace_back(
     final: Floats, lm_bounds: Ints, lm_arcs: Array, lm_final: Floats,
     tokens: Array, trace: Array, status: Array,
