@@ -12,6 +12,8 @@ import numpy as np
 from senone.interfaces import FIRST_WORD, NO_LABEL, Array, Floats, Ints
 from senone.kernels import bare_kernel, brief_kernel, kernel, step
 
+from .prefetching import prefetch
+
 Record = Any  # One element of a structured array; a kernel reads its fields as attributes.
 TOKEN = np.dtype([("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4")])
 TRACE = np.dtype(
@@ -29,6 +31,7 @@ STATUS = np.dtype(
 )
 NO_SHORTAGE, TOKENS_FULL, TRACE_FULL = range(3)
 BINS = 128
+AHEAD = 6
 BEAM_SLACK = np.float32(0.5)
 INFINITY = np.float32(np.inf)
 
@@ -103,6 +106,9 @@ def expand_arcs(
     next_beam = min(beam + BEAM_SLACK, now.beam)
     count, cutoff = 0, INFINITY
     for turn in range(now.active):
+        if turn + 2 * AHEAD < now.active:  # A large graph is mostly out of cache.
+            prefetch(bounds, 2 * old[np.uint32(turn + 2 * AHEAD)].state)
+            prefetch(arcs, bounds[np.uint32(2 * old[np.uint32(turn + AHEAD)].state)])
         # The best token goes first, to set a tight cutoff for the rest.
         token = old[np.uint32(best if turn == 0 else 0 if turn == best else turn)]
         before = token.cost - floor
@@ -144,6 +150,7 @@ def follow_epsilons(
         else:
             token = new[np.uint32(visited)]
             visited += 1
+            prefetch(bounds, 2 * new[np.uint32(min(visited + 2 * AHEAD, count - 1))].state)
         if not token.cost < cutoff:
             continue
         first, last = bounds[np.uint32(2 * token.state + 1)], bounds[np.uint32(2 * token.state + 2)]
