@@ -26,7 +26,7 @@ class GmmOptions(Options):
 
 
 class EmOptions(Options):
-    variance_prior: float = Field(30.0, ge=0)
+    variance_prior: float = Field(10.0, ge=0)
     """A Gaussian's variance is drawn towards the average, as if by this many frames."""
     min_frames: float = Field(20.0, ge=1)
     """A state gets no more Gaussians than would each have this many frames."""

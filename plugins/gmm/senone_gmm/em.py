@@ -10,8 +10,8 @@ from senone.interfaces import AnyModel, Array, Epoch, Optimizer, Tally
 
 from . import EmOptions, transforms
 from .mixtures import Mixtures
-from .model import FIRST_LOOP, HMM_STATES, Gmm
-from .schedule import GmmEpoch
+from .model import FIRST_LOOP, Gmm
+from .schedule import HMM_STATES, GmmEpoch
 
 LEAF_FRAMES = 60
 FEWEST_FRAMES = 3.0

@@ -19,8 +19,8 @@ from senone.interfaces import (
 from senone.kernels import vector_kernel
 
 from .mixtures import NO_BLEND, Mixtures
-from .model import HMM_STATES, REACH, Gmm
-from .schedule import GmmEpoch
+from .model import REACH, Gmm
+from .schedule import HMM_STATES, GmmEpoch
 from .transforms import weighted_scatter
 
 

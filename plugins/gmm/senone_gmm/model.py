@@ -32,13 +32,14 @@ from senone.storage import nested, part_of
 
 from . import GmmOptions, schedule, transforms
 from .mixtures import Mixtures
+from .schedule import HMM_STATES
 
-HMM_STATES, REACH = 3, 4
+REACH = 4
 FIRST_LOOP = 0.75
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
 PRIOR_FRAMES = 50
-LEAST_GAIN, OVERFIT_GAIN = 1.0, 1.5  # In nats: for each frame, and for each parameter.
+LEAST_GAIN, OVERFIT_GAIN = 1.5, 1.5  # In nats: for each frame, and for each parameter.
 
 
 class Gmm(AcousticModel[GmmOptions], Head):

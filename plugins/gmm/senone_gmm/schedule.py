@@ -7,14 +7,8 @@ from senone.interfaces import Epoch, Phase, Task
 
 from . import GmmOptions
 
+HMM_STATES = 3
 MONOPHONE_FRAMES = 150_000
-MONOPHONE_STEPS = "-RRRRRRR-R-R-R"
-TRIPHONE_STEPS = "---R--"
-FINAL_STEPS = "---R---r---r--"
-MLLT_STEPS = "-m-m-mr--m-r---"
-SAT_STEPS = "-a--r-a--r-a--"
-PRE_SAT = "ar"
-UNADAPTED_EPOCHS = 3
 LEAST_SPEAKER_FRAMES = 800
 
 
@@ -32,50 +26,47 @@ def default_states(frames: int) -> int:
 
 
 def default_gaussians(frames: int) -> int:
-    return min(round(2400 * (frames / 230_000) ** 0.9), 200_000)
+    return min(round(7000 * (frames / 230_000) ** 0.65), 200_000)
 
 
 def plan(options: GmmOptions, task: Task) -> list[Phase]:
-    states = options.states or default_states(task.frames)
+    """Alignments and transforms that a large model has made fit the training data too well, so the
+    mixtures are held at a third of their size until the last epochs."""
+    triphones, lda = options.context == "triphone", options.transform == "lda"
+    roots = HMM_STATES * len(task.phones)
+    leaves = max(options.states or default_states(task.frames), roots) if triphones else roots
     gaussians = options.gaussians or default_gaussians(task.frames)
-    roots = 3 * len(task.phones)
-    triphones, phases = options.context == "triphone", []
+    working = max(gaussians // 3, 1)
+    adaptable = sum(frames for frames in task.speaker_frames if frames >= LEAST_SPEAKER_FRAMES)
+    adapts = options.adapt == "speaker" and adaptable > task.frames / 2
+
+    # Each later phase starts again from one Gaussian a state, on the alignments so far.
+    retie = GmmEpoch(estimate="tree", size=leaves)
+    phases: dict[str, list[GmmEpoch]] = {}
     if not task.aligned:
         size = min(gaussians, 6 * roots)
-        epochs = _grow(MONOPHONE_STEPS, roots, size, max_frames=MONOPHONE_FRAMES)
-        phases.append(Phase("monophones", tuple(epochs)))
-    # Each later phase starts again from one Gaussian a state, on the alignments so far.
-    leaves = max(states, roots) if triphones else roots
-    restart = GmmEpoch(estimate="tree", size=leaves)
-    if triphones or task.aligned or options.transform == "deltas":
-        last = options.transform == "deltas"
-        growth = _grow(FINAL_STEPS if last else TRIPHONE_STEPS, leaves, gaussians // (2 - last))
-        epochs = [replace(restart, realign=not task.aligned), *growth]
-        phases.append(Phase("triphones" if triphones else "mixtures", tuple(epochs)))
-    if options.transform == "lda":
-        growth = _grow(MLLT_STEPS, leaves, gaussians)
-        phases.append(
-            Phase(
-                "LDA+MLLT",
-                (GmmEpoch(realign=True, keep_pauses=True, estimate="lda"), restart, *growth),
-            )
-        )
-    adaptable = sum(frames for frames in task.speaker_frames if frames >= LEAST_SPEAKER_FRAMES)
-    if options.adapt == "speaker" and adaptable > task.frames / 2:
-        retie = (GmmEpoch(adapt=True), *_grow(PRE_SAT, 1, 1), restart)
-        growth = _grow(SAT_STEPS, leaves, gaussians)
-        phases.append(
-            Phase("SAT", (*retie, *growth, *[GmmEpoch(unadapted=True)] * UNADAPTED_EPOCHS))
-        )
-    return phases
+        phases["monophones"] = _grow("-RRRRRRR-R-R-R", roots, size, MONOPHONE_FRAMES)
+    growth = (
+        _grow("---R--", leaves, working // 2) if lda else _grow("---R---r---r", leaves, working)
+    )
+    if triphones or task.aligned or not lda:
+        name = "triphones" if triphones else "mixtures"
+        phases[name] = [replace(retie, realign=not task.aligned), *growth]
+    if lda:
+        project = GmmEpoch(realign=True, keep_pauses=True, estimate="lda")
+        phases["LDA+MLLT"] = [project, retie, *_grow("-m-m-mr--m-r---", leaves, working)]
+    if adapts:
+        phases["SAT"] = [*_grow("aar"), retie, *_grow("-a--r-a--r-a", leaves, working)]
+    ending = _grow("-----", working, gaussians) + [GmmEpoch(unadapted=True)] * 3 * adapts
+    phases[next(reversed(phases))] += ending
+    return [Phase(name, tuple(epochs)) for name, epochs in phases.items()]
 
 
-def _grow(steps: str, start: int, end: int, max_frames: int | None = None) -> list[GmmEpoch]:
-    """An epoch for each letter: R realigns, r does so between pauses, m updates MLLT, and a
-    adapts to the speakers.
-
-    The Gaussians grow geometrically over the first two thirds.
-    """
+def _grow(
+    steps: str, start: int = 1, end: int = 1, max_frames: int | None = None
+) -> list[GmmEpoch]:
+    """An epoch for each letter: R realigns, r does so between pauses, m updates MLLT, and a adapts
+    to the speakers. The Gaussians grow geometrically over the first two thirds."""
     growing = max(2 * len(steps) // 3, 1)
     return [
         GmmEpoch(
