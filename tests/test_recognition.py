@@ -171,7 +171,7 @@ def test_a_phone_that_the_model_never_saw_is_an_error_with_its_word_and_line(dem
 
 def test_a_damaged_or_newer_run_gets_a_clear_error(run_copy):
     model = next(run_copy.glob("stages/gmm-*"))
-    model.write_bytes(model.read_bytes()[:-100])
+    model.write_bytes(model.read_bytes()[:-100] + bytes(range(100)))
     with pytest.raises(SenoneError, match=r"gmm-\w+.safetensors .*damaged"):
         senone.Recognizer.load(run_copy)
     (run_copy / "run.json").write_text(json.dumps({"format": 99}))

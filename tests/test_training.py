@@ -20,7 +20,9 @@ from senone.interfaces import Audio, Place, Utterance
 from senone.run import Run
 from senone.storage import digest, load_arrays
 from senone.training import fingerprints
+from senone.training.dataset import BATCH_FRAMES
 from senone.training.tuning import smoothed_minimum
+from senone_gmm.em import ExpectationMaximization
 from senone_gmm.likelihood import Likelihood
 
 QUICK = "{use: gmm, context: monophone, transform: deltas, adapt: none}"
@@ -237,3 +239,32 @@ def test_an_unreadable_dev_set_is_an_error_and_not_a_perfect_score(small_spec, t
     (tmp_path / "dev.csv").write_text("audio,text\ngone.wav,yes")
     with pytest.raises(SenoneError, match="No recording of the dev set"):
         senone.train(small_spec(), tmp_path / "run", [f"data.dev={tmp_path / 'dev.csv'}"])
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(small_spec, tmp_path, monkeypatch):
+    write_bytes = Path.write_bytes
+
+    def until_full(path, data):
+        if not [*path.parent.glob("*.checkpoint")]:
+            return write_bytes(path, data)
+        write_bytes(path, data[:100])
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", until_full)
+        senone.train(small_spec(), tmp_path / "run")
+    resumed, fresh = (senone.train(small_spec(), tmp_path / name).run for name in ("run", "fresh"))
+    assert model_hash(resumed) == model_hash(fresh)
+
+
+def test_an_optimizer_may_update_after_each_batch(small_spec, tmp_path, monkeypatch):
+    frames, update = [], ExpectationMaximization.update
+
+    def counting(self, model, epoch, tally):
+        frames.append(tally.count)
+        update(self, model, epoch, tally)
+
+    monkeypatch.setattr(ExpectationMaximization, "cadence", "batch")
+    monkeypatch.setattr(ExpectationMaximization, "update", counting)
+    senone.train(small_spec(), tmp_path / "run", ["parallelizer.workers=1"])
+    assert 0.9 * BATCH_FRAMES < max(frames) < 1.1 * BATCH_FRAMES

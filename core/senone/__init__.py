@@ -7,14 +7,15 @@ if TYPE_CHECKING:
     from senone.corpus.reading import read_corpus
     from senone.errors import SenoneError
     from senone.interfaces import Hypothesis, Word
-    from senone.recognition.recognizer import Failure, Recognizer
+    from senone.recognition.recognizer import Recognizer
+    from senone.recognition.window import Failure
     from senone.training.pipeline import train
 
 __all__ = ["Failure", "Hypothesis", "Recognizer", "SenoneError", "Word", "read_corpus", "train"]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "Failure": "recognition.recognizer",
+    "Failure": "recognition.window",
     "Hypothesis": "interfaces",
     "Recognizer": "recognition.recognizer",
     "SenoneError": "errors",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,18 +19,28 @@ from senone.interfaces import Array, Place, State
 def save_arrays(path: Path, arrays: State, facts: Any = None) -> None:
     """Write the arrays, and `facts` as JSON."""
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    metadata = {"facts": json.dumps(facts), "checksum": _checksum(contiguous)}
     with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)}))
+        scratch.write_bytes(safetensors.numpy.save(contiguous, metadata))
 
 
 def load_arrays(path: Path) -> tuple[State, Any]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            names = file.keys()
+            names, metadata = file.keys(), file.metadata()
             arrays = {name: file.get_tensor(name) for name in names}
-            return arrays, json.loads(file.metadata()["facts"])
+        if metadata["checksum"] != _checksum(arrays):  # Kernels trust the indices in them.
+            raise ValueError("its checksum is wrong")
+        return arrays, json.loads(metadata["facts"])
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise SenoneError(f"This file is missing or damaged: {error}.", Place(path)) from None
+
+
+def _checksum(arrays: State) -> str:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"
 
 
 def nested(**parts: State) -> State:

@@ -13,7 +13,8 @@ from senone.errors import Problem, SenoneError, counted
 from senone.files import replacing
 from senone.interfaces import Hypothesis, Place, ReadOptions, Utterance
 from senone.plugins import installed
-from senone.recognition.recognizer import Failure, Recognizer
+from senone.recognition.recognizer import Recognizer
+from senone.recognition.window import Failure
 from senone.run import Run
 
 from .console import CONTROLS, duration, err, show_problem

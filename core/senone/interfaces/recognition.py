@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from .arrays import Array, Floats, Ints
 from .component import Component, OptionsT
@@ -72,8 +73,8 @@ class Search(ABC):
 class Decoder(Component[OptionsT], ABC):
     @property
     @abstractmethod
-    def fixed_weights(self) -> tuple[float | None, float | None]:
-        """The LM weight and word penalty where the options set them. Training tunes the rest."""
+    def fixed_weights(self) -> dict[str, Any]:
+        """`lm_weight` and `word_penalty`, where the options set them. Training tunes the rest."""
 
     @abstractmethod
     def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> Search:

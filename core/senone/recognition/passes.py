@@ -44,6 +44,10 @@ class Passes:
     def aligner(self) -> Aligner:
         return Aligner(self.head, self.decoder, self.vocabulary)
 
+    def settings(self, usual: SearchSettings) -> SearchSettings:
+        """The usual settings, but for the weights that the decoder's options fix."""
+        return replace(usual, **self.decoder.fixed_weights)
+
     def search(
         self,
         features: Floats,

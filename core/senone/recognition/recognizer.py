@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from senone.corpus.audio import conform, read_blocks
-from senone.corpus.features import joined, unreadable
+from senone.corpus.features import joined
 from senone.corpus.speakers import speaker_windows
 from senone.errors import Problem, SenoneError
 from senone.graph.compilation import decoding_graph, phone_graph
@@ -26,7 +25,6 @@ from senone.interfaces import (
     Utterance,
     Word,
 )
-from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.run import Run, restore_state
 from senone.storage import digest, load_arrays
@@ -35,26 +33,11 @@ from . import stored
 from .passes import Passes
 from .pieces import cut_at_pauses
 from .timing import Clock, aligned_words, recognized_words
+from .window import Failure, Piece, Window
 
 LONGEST_ALIGNED_SECONDS = 3600
 PathLike = str | os.PathLike[str]
 Reader = Callable[[Utterance], Iterable[Floats]]
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A recording that could not be done. The others are not affected."""
-
-    id: str
-    problem: Problem
-
-
-@dataclass(frozen=True)
-class _Piece:
-    utterance: int
-    start: float
-    seconds: float
-    features: Floats
 
 
 @dataclass(frozen=True)
@@ -88,22 +71,19 @@ class Recognizer:
             arrays, facts = load_arrays(path)
             restore_state(arrays, facts["versions"], path, frontend=frontend, model=model)
             language = Language.load(folder.language_path(manifest["language"]))
-            tuned, graph_key = record["weights"], record["graph"]
+            tuned, graph_key = SearchSettings(**record["weights"]), str(record["graph"])
         except (KeyError, TypeError, IndexError, ValueError) as error:
             raise SenoneError(f"This run is damaged: {error!r}.", Place(folder.folder)) from error
         if lm or lexicon:
-            files = (Path(file) if file else None for file in (lexicon, lm))
-            language = language.with_files(*files, notes)  # type: ignore[call-arg, arg-type]
+            language = language.with_files(
+                Path(lexicon) if lexicon else None, Path(lm) if lm else None, notes
+            )
             graph_key = digest(record["key"], language.state())
-        weight, penalty = decoder.fixed_weights
-        search = SearchSettings(
-            tuned["lm_weight"] if weight is None else weight,
-            tuned["word_penalty"] if penalty is None else penalty,
+        passes, graph_path = (
+            Passes(model, decoder, language.vocabulary),
+            stored.graph_path(folder, graph_key),
         )
-        passes = Passes(model, decoder, language.vocabulary)
-        return cls(
-            frontend, passes, language, search, stored.graph_path(folder, graph_key), (*notes,)
-        )
+        return cls(frontend, passes, language, passes.settings(tuned), graph_path, (*notes,))
 
     @cached_property
     def graph(self) -> Graph:
@@ -179,20 +159,16 @@ class Recognizer:
         self, utterances: list[Utterance], speakers: list[list[int]], read: Reader
     ) -> list[Hypothesis | Failure]:
         rate = self.frontend.sample_rate
-        pieces, groups, failures = self._features(
-            utterances, speakers, lambda utterance: cut_at_pauses(read(utterance), rate)
-        )
-        features, graph = [piece.features for piece in pieces], self.graph
-        adaptations = self.passes.adapt_unsupervised(features, groups, graph, self.settings)
+        window = Window(utterances, speakers, self.frontend, lambda u: cut_at_pauses(read(u), rate))
+        features, graph, passes = window.features, self.graph, self.passes
+        adaptations = passes.adapt_unsupervised(features, window.speakers, graph, self.settings)
 
         def recognize(number: int) -> list[Word]:
-            frames, clock = features[number], self._clock(pieces[number])
-            (path,) = self.passes.search(frames, adaptations[number], graph, [self.settings])
-            return recognized_words(path, len(frames), self.language.vocabulary, clock)
+            frames, clock = features[number], self._clock(window.pieces[number])
+            (path,) = passes.search(frames, adaptations[number], graph, [self.settings])
+            return recognized_words(path, len(frames), passes.vocabulary, clock)
 
-        return self._results(
-            utterances, pieces, [*in_threads(recognize, range(len(pieces)))], failures
-        )
+        return window.results(recognize, self.language.normalizer)
 
     def _align(
         self, utterances: list[Utterance], speakers: list[list[int]], read: Reader
@@ -202,80 +178,36 @@ class Recognizer:
                 raise SenoneError("This recording has no transcript to align.")
             yield 0.0, joined(read(utterance), self.frontend.sample_rate, LONGEST_ALIGNED_SECONDS)
 
-        pieces, groups, failures = self._features(utterances, speakers, whole)
+        window, normalizer = (
+            Window(utterances, speakers, self.frontend, whole),
+            self.language.normalizer,
+        )
         tokens = [
-            self.language.normalizer.tokens(utterances[p.utterance].text or "") for p in pieces
+            normalizer.tokens(utterances[piece.utterance].text or "") for piece in window.pieces
         ]
         vocabulary = self.language.with_words(t for sentence in tokens for t in sentence).vocabulary
-        passes = replace(self.passes, vocabulary=vocabulary)
-        features = [piece.features for piece in pieces]
-        adaptations = passes.adapt(features, groups, lambda n: vocabulary.encode(tokens[n]))
+        passes, words = (
+            replace(self.passes, vocabulary=vocabulary),
+            [*map(vocabulary.encode, tokens)],
+        )
+        adaptations = passes.adapt(window.features, window.speakers, words.__getitem__)
 
         def align(number: int) -> list[Word]:
-            piece, words = pieces[number], vocabulary.encode(tokens[number])
-            if alignment := passes.aligner.align(piece.features, words, adaptations[number]):
+            piece = window.pieces[number]
+            if alignment := passes.aligner.align(
+                piece.features, words[number], adaptations[number]
+            ):
                 return aligned_words(alignment, tokens[number], vocabulary, self._clock(piece))
-            if len(words):
+            if tokens[number]:
                 utterance = utterances[piece.utterance]
                 message = f'The transcript of "{utterance.id}" does not fit its speech.'
-                failures[piece.utterance] = Problem(message, utterance.place)
+                window.failures[piece.utterance] = Problem(message, utterance.place)
             return []
 
-        return self._results(utterances, pieces, [*in_threads(align, range(len(pieces)))], failures)
+        return window.results(align, normalizer)
 
-    def _features(
-        self,
-        utterances: list[Utterance],
-        speakers: list[list[int]],
-        cut: Callable[[Utterance], Iterable[tuple[float, Floats]]],
-    ) -> tuple[list[_Piece], list[range], dict[int, Problem]]:
-        """The pieces, those of each speaker, and the problem with each unreadable utterance."""
-        failures: dict[int, Problem] = {}
-
-        def extract(number: int) -> list[_Piece]:
-            utterance, rate, pieces = utterances[number], self.frontend.sample_rate, []
-            try:
-                for start, samples in cut(utterance):
-                    sound = samples if len(samples) and np.ptp(samples) else samples[:0]
-                    start, features = start + utterance.audio.start, self.frontend.extract(sound)
-                    pieces.append(_Piece(number, start, len(samples) / rate, features))
-            except SenoneError as error:
-                failures[number] = unreadable(utterance, error)
-                return []
-            return pieces
-
-        extracted = [*in_threads(extract, range(len(utterances)))]
-        pieces: list[_Piece] = []
-        groups = []
-        for speaker in speakers:
-            own = [piece for number in speaker for piece in extracted[number]]
-            finished = self.frontend.finish([piece.features for piece in own])
-            groups.append(range(len(pieces), len(pieces) + len(own)))
-            pieces += [replace(p, features=f) for p, f in zip(own, finished, strict=True)]
-        return pieces, groups, failures
-
-    def _clock(self, piece: _Piece) -> Clock:
+    def _clock(self, piece: Piece) -> Clock:
         return Clock(piece.start, self.passes.head.units.frame_rate)
-
-    def _results(
-        self,
-        utterances: list[Utterance],
-        pieces: list[_Piece],
-        found: list[list[Word]],
-        failures: dict[int, Problem],
-    ) -> list[Hypothesis | Failure]:
-        words: list[list[Word]] = [[] for _ in utterances]
-        seconds = [0.0] * len(utterances)
-        for piece, piece_words in zip(pieces, found, strict=True):
-            words[piece.utterance] += piece_words
-            seconds[piece.utterance] += piece.seconds
-        join = self.language.normalizer.join
-        return [
-            Failure(utterance.id, failures[n])
-            if n in failures
-            else Hypothesis(utterance.id, join(w.word for w in words[n]), (*words[n],), seconds[n])
-            for n, utterance in enumerate(utterances)
-        ]
 
 
 def _whole_file(path: Path, channel: int | None = None, text: str | None = None) -> Utterance:

@@ -48,6 +48,8 @@ def _as_node(value: Any, place: Place) -> Node:
 
 
 def graph_path(run: Run, key: str) -> Path:
+    if not key.isalnum():  # It comes from the manifest, which must not choose where we write.
+        raise SenoneError(f"This run is damaged: {key!r} is no hash.", Place(run.manifest_path))
     return run.cache_path(f"graph{GRAPH_VERSION}-{key}.safetensors")
 
 

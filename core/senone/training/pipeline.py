@@ -14,8 +14,9 @@ from senone.events import Listener, ignore
 from senone.files import write_text
 from senone.interfaces import Hypothesis, Place, SearchSettings, Utterance
 from senone.kernels import single_threaded_blas
-from senone.recognition.recognizer import Failure, PathLike, Recognizer
+from senone.recognition.recognizer import PathLike, Recognizer
 from senone.recognition.stored import graph_path
+from senone.recognition.window import Failure
 from senone.run import Run
 from senone.scoring import Reference, score
 from senone.spec import Spec, load_spec

@@ -175,7 +175,7 @@ class StageWork:
 
     def _watch(self, step: Step) -> None:
         dev, graph = self._dev(tuning.WATCHING_SECONDS), self._graph(self._watching_lm)
-        settings = tuning.starting_settings(self.passes)
+        settings = self.passes.settings(tuning.DEFAULT)
         (counts,) = dev.errors(
             self.passes, graph, [settings], dev.adapt(self.passes, graph, settings)
         )

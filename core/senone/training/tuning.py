@@ -59,22 +59,14 @@ class DevSet:
         return totals
 
 
-def starting_settings(passes: Passes) -> SearchSettings:
-    weight, penalty = passes.decoder.fixed_weights
-    return SearchSettings(
-        DEFAULT.lm_weight if weight is None else weight,
-        DEFAULT.word_penalty if penalty is None else penalty,
-    )
-
-
 def tune(dev: DevSet, passes: Passes, graph: Graph, step: Step) -> tuple[SearchSettings, Counts]:
     """Search along the LM weight and then the word penalty, unless the spec fixes them."""
-    best = starting_settings(passes)
+    best = passes.settings(DEFAULT)
     adaptations = dev.adapt(passes, graph, best)
     results: dict[SearchSettings, Counts] = {}
     axes: dict[str, Sequence[Any]] = {"lm_weight": LM_WEIGHTS, "word_penalty": WORD_PENALTIES}
     for turn, (name, values) in enumerate(axes.items()):
-        fixed = passes.decoder.fixed_weights[turn] is not None
+        fixed = name in passes.decoder.fixed_weights
         line = [best] if fixed else [replace(best, **{name: value}) for value in values]
         usual = chosen = line.index(best)
         low = high = usual

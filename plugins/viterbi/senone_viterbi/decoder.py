@@ -23,8 +23,8 @@ FIRST_TOKENS, FIRST_TRACE = 1 << 14, 1 << 14
 
 class ViterbiDecoder(Decoder[ViterbiOptions]):
     @property
-    def fixed_weights(self) -> tuple[float | None, float | None]:
-        return self.options.lm_weight, self.options.word_penalty
+    def fixed_weights(self) -> dict[str, float]:
+        return self.options.model_dump(include={"lm_weight", "word_penalty"}, exclude_none=True)
 
     def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> Search:
         return ViterbiSearch(graph, lm or NO_LM, self.options, settings)
