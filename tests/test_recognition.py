@@ -203,3 +203,12 @@ def test_a_loud_click_does_not_drown_quiet_speech(recognizer, spoken):
 def test_telephone_audio_is_recognised_by_a_wideband_model(recognizer, spoken):
     heard = [recognizer.transcribe(soxr.resample(x, RATE, 8000), 8000).text for _, x in spoken]
     assert np.mean([text == u.text for text, (u, _) in zip(heard, spoken, strict=True)]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).parent.glob("runs/format-*")), ids=lambda p: p.name
+)
+def test_a_stored_run_of_each_format_still_recognises(stored, spoken, tmp_path):
+    recognizer = senone.Recognizer.load(shutil.copytree(stored, tmp_path / "run"))
+    results = recognizer.transcribe_all([utterance for utterance, _ in spoken])
+    assert [result.text for result in results] == [utterance.text for utterance, _ in spoken]
