@@ -18,7 +18,7 @@ from senone.recognition.passes import Passes, words_of
 from senone.scoring import Counts, count_errors
 
 DEFAULT = SearchSettings(lm_weight=20.0, word_penalty=0.0)
-LM_WEIGHTS = (6.0, 8.0, 10.0, 12.5, 16.0, 20.0, 25.0, 32.0)
+LM_WEIGHTS = (6.0, 8.0, 10.0, 12.5, 16.0, 20.0, 25.0, 32.0, 40.0)
 WORD_PENALTIES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)
 TUNING_SECONDS, WATCHING_SECONDS = 600, 120
 MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
