@@ -268,3 +268,16 @@ def test_an_optimizer_may_update_after_each_batch(small_spec, tmp_path, monkeypa
     monkeypatch.setattr(ExpectationMaximization, "update", counting)
     senone.train(small_spec(), tmp_path / "run", ["parallelizer.workers=1"])
     assert 0.9 * BATCH_FRAMES < max(frames) < 1.1 * BATCH_FRAMES
+
+
+@pytest.mark.parametrize(
+    ("model", "frontend"),
+    [
+        ("context: monophone", "fbank"),
+        ("transform: deltas", "{use: mfcc, variance: true, normalize: recording}"),
+        ("adapt: none", "{use: mfcc, deltas: 1, level: false, sample_rate: 8000}"),
+    ],
+)
+def test_other_options_train_a_working_model(small_spec, tmp_path, model, frontend):
+    spec = small_spec(spec=f"model: {{use: gmm, {model}}}\nfrontend: {frontend}")
+    assert senone.train(spec, tmp_path / "run").stages[0]["dev"]["wer"] < 10
