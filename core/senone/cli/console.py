@@ -25,12 +25,16 @@ def show_problem(problem: Problem, label: str = "note", style: str = "yellow") -
     err.print(Text.assemble((f"{label}: ", style), place, plain(problem.message)), soft_wrap=True)
 
 
+def show_failure(problem: Problem) -> None:
+    show_problem(problem, "error", "bold red")
+
+
 def show_error(error: SenoneError | OSError) -> None:
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         error = SenoneError(f"{where}{error.strerror or error}.")
     for problem in error.shown():
-        show_problem(problem, "error", "bold red")
+        show_failure(problem)
 
 
 def say(text: str, style: str = "") -> None:

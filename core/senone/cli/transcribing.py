@@ -17,7 +17,7 @@ from senone.recognition.recognizer import Recognizer
 from senone.recognition.window import Failure
 from senone.run import Run
 
-from .console import CONTROLS, duration, err, show_problem
+from .console import CONTROLS, duration, err, show_failure, show_problem
 
 Results = Iterator[Hypothesis | Failure]
 
@@ -63,7 +63,7 @@ def write(
     writer = installed().find("format", format_name).create()
     utterances, problems = job.read()
     for problem in problems:
-        show_problem(problem, "error", "bold red")
+        show_failure(problem)
     if not utterances:
         raise SenoneError("There is no recording to work on.")
     if output and output.is_file():
@@ -76,7 +76,7 @@ def write(
     with _progress(len(utterances)) as advance, _opened(output) as stream:
         for result in work(utterances):
             if isinstance(result, Failure):
-                show_problem(result.problem, "error", "bold red")
+                show_failure(result.problem)
             else:
                 _print(writer.render(result), stream)
                 seconds, done = seconds + result.duration, done + 1

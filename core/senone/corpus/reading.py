@@ -106,7 +106,11 @@ def _read_input(path: Path, options: ReadOptions, layouts: Sequence[Layout]) -> 
     whole = path.suffix.lower() in audio_suffixes() and options.skip_broken_transcripts
     if not whole and (layout := next((each for each in layouts if each.recognizes(path)), None)):
         return _read(layout, path, options)
-    return [Utterance(path.stem, Audio(path), None, None, Place(path))]
+    return [whole_file(path)]
+
+
+def whole_file(path: Path, channel: int | None = None, text: str | None = None) -> Utterance:
+    return Utterance(path.stem, Audio(path, channel=channel), text, None, Place(path))
 
 
 def kept_apart(utterances: list[Utterance]) -> list[Utterance]:

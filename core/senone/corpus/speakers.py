@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import ceil
+from pathlib import Path
 from typing import TypeVar
 
 from senone.interfaces import Audio, Utterance
@@ -12,7 +13,11 @@ BYTES_PER_HOUR = 58e6  # As MP3 at 128 kbit/s, or FLAC at 16 kHz.
 T = TypeVar("T")
 
 
-def recording_key(utterance: Utterance) -> Hashable:
+def named_speakers(utterances: Sequence[Utterance]) -> set[str]:
+    return {utterance.speaker for utterance in utterances if utterance.speaker is not None}
+
+
+def recording_key(utterance: Utterance) -> tuple[Path, str | None]:
     return utterance.audio.path, utterance.audio.command
 
 

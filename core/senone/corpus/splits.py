@@ -9,7 +9,7 @@ from senone.interfaces import Place, ReadOptions, Utterance
 from senone.spec import Spec
 
 from .reading import kept_apart, read_corpus
-from .speakers import grouped, recording_key
+from .speakers import grouped, named_speakers, recording_key
 
 DEV_SHARE, MOST_DEV = 10.0, 500
 FEWEST_SPEAKERS = 8
@@ -58,7 +58,7 @@ def hold_out(
 
     The choice depends on names alone, not on the order of the rows or where the corpus lies.
     """
-    named = {utterance.speaker for utterance in utterances} - {None}
+    named = named_speakers(utterances)
     attempts: list[tuple[str, Callable[[Utterance], Hashable]]] = [
         ("recording", recording_key),
         ("segment", id),
@@ -107,7 +107,6 @@ def _read_part(
             left_out = f"{counted(len(untranscribed), 'recording')} without a transcript"
             notes.append(Problem(f"Left out of {part}: {left_out}.", untranscribed[0].place))
         utterances += [utterance for utterance in listed if utterance.text is not None]
-    distinct = {
-        (u.id, u.audio): u for u in utterances
-    }  # A corpus that is listed twice counts once.
+    # A corpus that is listed twice counts once.
+    distinct = {(utterance.id, utterance.audio): utterance for utterance in utterances}
     return kept_apart([*distinct.values()])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from senone.corpus.audio import conform, read_blocks
 from senone.corpus.features import joined
+from senone.corpus.reading import whole_file
 from senone.corpus.speakers import speaker_windows
 from senone.errors import Problem, SenoneError
 from senone.graph.compilation import decoding_graph, phone_graph
@@ -79,10 +80,8 @@ class Recognizer:
                 Path(lexicon) if lexicon else None, Path(lm) if lm else None, notes
             )
             graph_key = digest(record["key"], language.state())
-        passes, graph_path = (
-            Passes(model, decoder, language.vocabulary),
-            stored.graph_path(folder, graph_key),
-        )
+        passes = Passes(model, decoder, language.vocabulary)
+        graph_path = stored.graph_path(folder, graph_key)
         return cls(frontend, passes, language, passes.settings(tuned), graph_path, (*notes,))
 
     @cached_property
@@ -120,7 +119,7 @@ class Recognizer:
         self, recordings: Iterable[Utterance | PathLike]
     ) -> Iterator[Hypothesis | Failure]:
         """A result for each, in order. A speaker's utterances are adapted to together."""
-        utterances = [r if isinstance(r, Utterance) else _whole_file(Path(r)) for r in recordings]
+        utterances = [r if isinstance(r, Utterance) else whole_file(Path(r)) for r in recordings]
         return self._by_speaker(utterances, self._recognize)
 
     def align_all(self, utterances: Sequence[Utterance]) -> Iterator[Hypothesis | Failure]:
@@ -147,7 +146,7 @@ class Recognizer:
         self, audio: PathLike | ArrayLike, rate: int | None, channel: int | None, text: str | None
     ) -> tuple[Utterance, Reader]:
         if isinstance(audio, str | os.PathLike):
-            return _whole_file(Path(audio), channel, text), self._read
+            return whole_file(Path(audio), channel, text), self._read
         if rate is None:
             raise SenoneError("Give the rate of these samples, as in sample_rate=16000.")
         if channel is not None:
@@ -178,18 +177,14 @@ class Recognizer:
                 raise SenoneError("This recording has no transcript to align.")
             yield 0.0, joined(read(utterance), self.frontend.sample_rate, LONGEST_ALIGNED_SECONDS)
 
-        window, normalizer = (
-            Window(utterances, speakers, self.frontend, whole),
-            self.language.normalizer,
-        )
+        window = Window(utterances, speakers, self.frontend, whole)
+        normalizer = self.language.normalizer
         tokens = [
             normalizer.tokens(utterances[piece.utterance].text or "") for piece in window.pieces
         ]
         vocabulary = self.language.with_words(t for sentence in tokens for t in sentence).vocabulary
-        passes, words = (
-            replace(self.passes, vocabulary=vocabulary),
-            [*map(vocabulary.encode, tokens)],
-        )
+        passes = replace(self.passes, vocabulary=vocabulary)
+        words = [*map(vocabulary.encode, tokens)]
         adaptations = passes.adapt(window.features, window.speakers, words.__getitem__)
 
         def align(number: int) -> list[Word]:
@@ -208,10 +203,6 @@ class Recognizer:
 
     def _clock(self, piece: Piece) -> Clock:
         return Clock(piece.start, self.passes.head.units.frame_rate)
-
-
-def _whole_file(path: Path, channel: int | None = None, text: str | None = None) -> Utterance:
-    return Utterance(path.stem, Audio(path, channel=channel), text, None, Place(path))
 
 
 def _sole(results: list[Hypothesis | Failure]) -> Hypothesis:

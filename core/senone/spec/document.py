@@ -90,8 +90,8 @@ class _Builder:
         self.anchors: dict[str, Node] = {}
 
     def place(self, line: int | None) -> Place:
-        numbered = line is not None and isinstance(self.source, Path)
-        return Place(self.source, line + 1 if line is not None and numbered else None)
+        numbered = isinstance(self.source, Path)
+        return Place(self.source, line + 1 if numbered and line is not None else None)
 
     def take(self, event: Any) -> None:
         place = self.place(event.start_mark.line)

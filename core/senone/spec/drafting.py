@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from senone.corpus.reading import find_parts, read_corpus
+from senone.corpus.speakers import named_speakers
 from senone.errors import SenoneError
 from senone.interfaces import Place, ReadOptions
 
@@ -59,7 +60,7 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions) -> Draft:
     text = as_yaml({"data": data}) + (HINTS["held out"] if data["test"] == TEST_SHARE else "")
     text += as_yaml({"language": language}) if language else ""
     text += "".join(HINTS[key] for key in files if key not in language) + "model: gmm\n"
-    return Draft(text, len(train), len({utterance.speaker for utterance in train} - {None}))
+    return Draft(text, len(train), len(named_speakers(train)))
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from senone.corpus.audio import probe, read_blocks
 from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
-from senone.corpus.speakers import recording_key
+from senone.corpus.speakers import named_speakers, recording_key
 from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Place, Task, Utterance
@@ -93,7 +93,7 @@ def _durations(utterances: list[Utterance], taken_whole: bool, report: Report) -
 def _summary(utterances: list[Utterance], durations: Durations, language: Language) -> PartSummary:
     words = [word for u in utterances for word in language.normalizer.words(u.text or "")]
     lacking = sum(word not in language.lm.indices for word in words)
-    speakers = len({utterance.speaker for utterance in utterances} - {None})
+    speakers = len(named_speakers(utterances))
     return PartSummary(
         len(utterances), speakers, round(sum(durations.values()), 2), len(words), lacking
     )

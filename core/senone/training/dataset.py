@@ -33,10 +33,11 @@ class TrainingSet:
 
     def sample(self, frames: int | None) -> list[int]:
         """About so many frames, spread over the shorter utterances, which align most easily."""
-        by_length = self.usable[np.argsort(self.lengths[self.usable], kind="stable")]
-        totals = np.cumsum(self.lengths[by_length])
-        if frames is None or totals[-1] <= frames:
+        lengths = self.lengths[self.usable]
+        if frames is None or lengths.sum() <= frames:
             return [*map(int, self.usable)]
+        by_length = self.usable[np.argsort(lengths, kind="stable")]
+        totals = np.cumsum(self.lengths[by_length])
         pool = max(int(np.searchsorted(totals, frames)) + 1, 3 * len(by_length) // 4)
         count = max(round(pool * frames / totals[pool - 1]), 1)
         return sorted({*map(int, by_length[np.linspace(0, pool - 1, count).astype(int)])})

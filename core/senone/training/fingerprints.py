@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from senone.corpus.audio import audio_suffixes
-from senone.corpus.speakers import in_canonical_order
+from senone.corpus.speakers import in_canonical_order, recording_key
 from senone.interfaces import Utterance
 from senone.kernels import in_threads
 from senone.spec import Choice, Spec
@@ -52,12 +52,12 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     inputs |= {f"the {name} transcripts": key for name, key in text.items()}
     inputs |= {"the language": language_key, "the decoder": decoder}
     inputs |= {"Senone itself": _source_hash("senone")}
+    # The decoder aligns, but always at its own weights, so these do not enter.
+    aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
     for stage in spec.stages:
         components = {kind: _component_key(choice) for kind, choice in stage.components.items()}
         features = digest(components["frontend"], audio["training"], inputs["Senone itself"])
         source = stage.align_with and stages[stage.align_with].model
-        # The decoder aligns, but always at its own weights, so these do not enter.
-        aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
         model = digest(features, components, text["training"], words, aligner, source)
         dev, graph = digest(features, audio["dev"]), digest(model, language_key)
         stages[stage.name] = StageKeys(features, dev, model, graph)
@@ -68,7 +68,7 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
 
 def _audio_key(utterances: Sequence[Utterance]) -> str:
     """By content, so that a corpus may be moved or copied."""
-    sources = [*dict.fromkeys((u.audio.path, u.audio.command) for u in utterances)]
+    sources = [*dict.fromkeys(map(recording_key, utterances))]
     found = in_threads(lambda source: _source_state(*source), sources, together=FILES_AT_ONCE)
     states = dict(zip(sources, found, strict=True))
     return digest(
@@ -76,7 +76,7 @@ def _audio_key(utterances: Sequence[Utterance]) -> str:
             (u.id, u.speaker, u.session, u.audio.start, u.audio.end, u.audio.channel)
             for u in utterances
         ],
-        [states[u.audio.path, u.audio.command] for u in utterances],
+        [states[recording_key(u)] for u in utterances],
     )
 
 

@@ -34,6 +34,7 @@ class Journal:
         for line in self.path.read_text("utf-8").splitlines(keepends=True):
             with suppress(ValueError):  # A line that a kill cut short.
                 record = json.loads(line)
-                if record.pop("value") is not None and record["key"] in in_use:
+                del record["value"]
+                if record["key"] in in_use:
                     lines[tuple(record.values())] = line
         write_text(self.path, "".join(lines.values()))

@@ -124,10 +124,11 @@ def _test(work: StageWork, settings: SearchSettings) -> tuple[list[Hypothesis], 
     work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])
     hypotheses = [result for result in results if isinstance(result, Hypothesis)]
     references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
-    scored = score(references, {h.id: h.text for h in hypotheses}, work.language.normalizer)
-    step.measure(f"test {work.error_name}", scored.summary()[work.error_name.lower()])
+    heard = {hypothesis.id: hypothesis.text for hypothesis in hypotheses}
+    summary = score(references, heard, work.language.normalizer).summary()
+    step.measure(f"test {work.error_name}", summary[work.error_name.lower()])
     step.progress(1)
-    return hypotheses, scored.summary()
+    return hypotheses, summary
 
 
 def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hypothesis]) -> None:

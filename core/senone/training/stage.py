@@ -152,10 +152,8 @@ class StageWork:
         return self._features("dev", self.keys.dev_features, SILENT)
 
     def _features(self, part: str, key: str, step: Step) -> FeatureSet:
-        path, utterances = (
-            self.shop.run.cache_path(f"features-{key}.f32"),
-            getattr(self.splits, part),
-        )
+        path = self.shop.run.cache_path(f"features-{key}.f32")
+        utterances = getattr(self.splits, part)
         features = cached_features(utterances, self.frontend, part == "train", path, step)
         self.shop.report_unreadable(features.unreadable)
         if not features.features.lengths.sum():

@@ -53,7 +53,7 @@ class DevSet:
             said = ([passes.vocabulary.words[word] for word in words_of(path)] for path in paths)
             return [count_errors(self.references[number], words) for words in said]
 
-        totals, count = [Counts(0, 0, 0, 0)] * len(settings), len(self.references)
+        totals, count = [Counts()] * len(settings), len(self.references)
         for counts in step.track(in_threads(decode, range(count)), count):
             totals = [total + one for total, one in zip(totals, counts, strict=True)]
         return totals

@@ -43,8 +43,6 @@ def moments(recordings: Iterable[tuple[Floats, Floats]], prior: Array) -> Array:
     sums, count = PRIOR_FRAMES * prior, float(PRIOR_FRAMES)
     for frames, weights in recordings:
         values = frames[weights > 0].astype(np.float64)
-        sums, count = (
-            sums + np.array([values.sum(axis=0), (values**2).sum(axis=0)]),
-            count + len(values),
-        )
+        sums += np.array([values.sum(axis=0), (values**2).sum(axis=0)])
+        count += len(values)
     return np.asarray(sums / count)

@@ -5,7 +5,6 @@ import numpy as np
 from senone.context import splice
 from senone.hmm.tree import aligned_outputs, triphone_keys
 from senone.interfaces import (
-    FILLERS,
     AnyModel,
     Array,
     Batch,
@@ -83,10 +82,9 @@ def _add_triphones(model: Gmm, frames: Floats, batch: Batch, tally: Tally) -> No
 
 def _add_classes(model: Gmm, batch: Batch, tally: Tally) -> None:
     """Pauses are left out: they would otherwise be the main thing that LDA tells apart."""
-    outputs = np.repeat(*aligned_outputs(batch.alignments, model.units.tree))
-    is_speech = outputs >= len(FILLERS) * HMM_STATES
+    is_speech, outputs = model.speech_frames(batch.alignments)
     frames = splice(batch.features, REACH, batch.lengths)[is_speech]
-    _add_by_label(frames, outputs[is_speech], tally.sums["classes"])
+    _add_by_label(frames, outputs, tally.sums["classes"])
     exact = frames.astype(np.float64)
     tally.sums["scatter"] += exact.T @ exact
 

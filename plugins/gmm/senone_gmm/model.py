@@ -87,6 +87,12 @@ class Gmm(AcousticModel[GmmOptions], Head):
                 frames[span] = _apply(transform, frames[span])
         return frames
 
+    def speech_frames(self, alignments: Sequence[Alignment]) -> tuple[Array, Ints]:
+        """Which frames are speech rather than a filler, and the outputs of those frames."""
+        outputs = np.repeat(*aligned_outputs(alignments, self.units.tree))
+        is_speech = outputs >= len(FILLERS) * HMM_STATES
+        return is_speech, outputs[is_speech]
+
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
     ) -> Iterator[Floats]:
@@ -105,13 +111,11 @@ class Gmm(AcousticModel[GmmOptions], Head):
         self, features: Sequence[Floats], alignments: Sequence[Alignment], previous: Array | None
     ) -> Array | None:
         """The speaker's fMLLR transform, from the speech alone, drawn towards the identity."""
-        outputs = np.repeat(*aligned_outputs(alignments, self.units.tree))
-        is_speech = outputs >= len(FILLERS) * HMM_STATES
-        if is_speech.sum() < LEAST_SPEECH_FRAMES:
+        is_speech, outputs = self.speech_frames(alignments)
+        if len(outputs) < LEAST_SPEECH_FRAMES:
             return None
         lengths = np.array([len(utterance) for utterance in features], np.int32)
         frames = self.project(np.concatenate(features), lengths, [None] * len(lengths))[is_speech]
-        outputs = outputs[is_speech]
         blend = np.zeros((len(frames), self.mixtures.coefficients.shape[1]), np.float32)
         seen = frames if previous is None else _apply(previous, frames)
         self.mixtures.accumulate(seen, outputs, blend=blend)
