@@ -1,10 +1,36 @@
 # The catalogue of plugins. `source` is what pip installs, relative to a clone of the repository.
 plugins:
+  augmentation:
+    summary: Speed, volume, noise and SpecAugment
+    source: ./plugins/augmentation
+    provides:
+      augmentation: [noise, specaugment, speed, volume]
+  cnn:
+    summary: Convolutions over time, or time and frequency
+    source: ./plugins/cnn
+    provides:
+      model: [cnn]
+  conformer:
+    summary: Conformer layers
+    source: ./plugins/conformer
+    provides:
+      model: [conformer]
   corpora:
     summary: Corpus layouts
     source: ./plugins/corpora
     provides:
       layout: [common-voice, folder, jsonl, kaldi, librispeech, sphinx, table]
+  ctc:
+    summary: CTC, and greedy decoding
+    source: ./plugins/ctc
+    provides:
+      loss: [ctc]
+      decoder: [greedy]
+  dnn:
+    summary: Fully connected layers
+    source: ./plugins/dnn
+    provides:
+      model: [dnn]
   features:
     summary: MFCC and log-mel features
     source: ./plugins/features
@@ -22,11 +48,31 @@ plugins:
       model: [gmm]
       loss: [likelihood]
       optimizer: [em]
+  hybrid:
+    summary: Hybrid HMM training of networks
+    source: ./plugins/hybrid
+    provides:
+      loss: [cross-entropy]
+  lstm:
+    summary: Recurrent layers
+    source: ./plugins/lstm
+    provides:
+      model: [lstm]
   media:
     summary: M4A, MP4 and WebM audio
     source: ./plugins/media
     provides:
       container: [media]
+  optimizers:
+    summary: Gradient descent
+    source: ./plugins/optimizers
+    provides:
+      optimizer: [adadelta, adagrad, adamw, sgd]
+  subsampling:
+    summary: Lower frame rates, and multiframe prediction
+    source: ./plugins/subsampling
+    provides:
+      model: [multiframe, subsample]
   threads:
     summary: Training on all the cores of one machine
     source: ./plugins/threads

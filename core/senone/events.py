@@ -31,7 +31,7 @@ class Measured:
     name: str
     value: float
     epoch: int | None = None
-    """Given for the objective; an error rate follows a whole step."""
+    """Given for what is measured each epoch; an error rate follows a whole step."""
 
 
 Event = Planned | Progressed | Measured | Problem

@@ -12,7 +12,7 @@ from senone.files import PARTIAL, open_text, write_text
 from senone.interfaces import AnyComponent, Place, State
 from senone.storage import nested, part_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from senone.hmm.topology import moves
 from senone.hmm.tree import tied_outputs
 from senone.interfaces import (
     ARC,
@@ -62,18 +63,20 @@ def spell(words: Graph, vocabulary: Vocabulary) -> Graph:
 def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:
     """Replace each phone by its HMM states in context, as yet without self-loops.
 
-    With `label_states`, the arc into each state is labelled `~(placed phone * states + state)`.
+    With `label_states`, the arc into each state is labelled
+    `~(2 * (placed phone * states + state) + whether the phone starts here)`.
     """
     flat, contexts = _add_context(phones.bounds, phones.arcs, phones.final, units.tree.classes)
     outputs = tied_outputs(units.tree, contexts)
-    return Graph(*_add_states(*flat, contexts, outputs, label_states))
+    ways = moves(units.topology, units.states)
+    return Graph(*_add_states(*flat, contexts, outputs, ways, label_states))
 
 
 def add_loops(states: Graph, units: Units) -> Graph:
     """Let each HMM state repeat, and charge for its transitions."""
-    return Graph(
-        *_add_loops(states.bounds, states.arcs, states.final, units.loops, TRANSITION_SCALE)
-    )
+    ctc = units.topology == "ctc"
+    scale = 0.0 if ctc else TRANSITION_SCALE
+    return Graph(*_add_loops(states.bounds, states.arcs, states.final, units.loops, scale, ctc))
 
 
 @step
@@ -205,10 +208,12 @@ def _add_context(bounds: Ints, arcs: Array, final: Floats, classes: Ints) -> tup
 
 @kernel
 def _add_states(
-    bounds: Ints, arcs: Array, final: Floats, contexts: Ints, outputs: Ints, label_states: bool
-) -> Flat:
+    bounds: Ints, arcs: Array, final: Floats,
+    contexts: Ints, outputs: Ints, ways: Floats, label_states: bool,
+) -> Flat:  # fmt: skip
     edges = _no_edges()
     fresh, states = len(final), outputs.shape[1]
+    nodes = np.empty(states + 1, np.int64)  # Before the phone, within it, and after it.
     for state in range(len(final)):
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]
@@ -216,40 +221,56 @@ def _add_states(
                 edges.append(_edge(state, EPSILON, arc.label, arc.cost, arc.target))
                 continue
             placed = contexts[arc.input, 0]
-            marks_end = placed & ENDS_WORD != 0 and not label_states
-            source, cost = state, arc.cost
-            for position in range(states):
-                label = ~(placed * states + position) if label_states else NO_LABEL
-                target = int(arc.target)
-                if marks_end or position < states - 1:
-                    target = fresh
-                    fresh += 1
-                edges.append(_edge(source, outputs[arc.input, position], label, cost, target))
-                source, cost = target, 0.0
-            if marks_end:
-                edges.append(_edge(source, EPSILON, WORD_END, 0.0, arc.target))
+            ends_word = int(placed & ENDS_WORD != 0)
+            nodes[0], nodes[states] = state, arc.target
+            for node in range(1, states + (ends_word and not label_states)):
+                nodes[node] = fresh
+                fresh += 1
+            for node in range(states):
+                if node > 0 and ways[ends_word, node, :states].min() == np.inf:
+                    break
+                for position in range(node, states):
+                    output = outputs[arc.input, position]
+                    mark = ~(2 * (placed * states + position) + (node == 0))
+                    label = mark if label_states else NO_LABEL
+                    cost = ways[ends_word, node, position] + (arc.cost if node == 0 else 0.0)
+                    onward = ways[ends_word, position + 1]
+                    if cost + onward[:states].min() < np.inf:
+                        edges.append(_edge(nodes[node], output, label, cost, nodes[position + 1]))
+                    if (cost := cost + onward[states]) < np.inf:
+                        edges.append(_edge(nodes[node], output, label, cost, nodes[states]))
+            if nodes[states] != arc.target:
+                edges.append(_edge(nodes[states], EPSILON, WORD_END, 0.0, arc.target))
     return _assemble(edges, _endings(final), fresh)
 
 
 @kernel
-def _add_loops(bounds: Ints, arcs: Array, final: Floats, loops: Floats, scale: float) -> Flat:
-    """A state repeats the input that led to it, so it is copied for each such input."""
+def _add_loops(
+    bounds: Ints, arcs: Array, final: Floats, loops: Floats, scale: float, distinct: bool
+) -> Flat:
+    """A state repeats the input that led to it, so it is copied for each such input.
+
+    With `distinct`, no input follows itself except by its loop, so it is also remembered across
+    epsilon arcs. A key is thus (old state, last input, whether the last arc consumed it).
+    """
     inputs = len(loops) + 1
     keys, numbers = [0], {0: 0}
     edges, endings = _no_edges(), _no_edges()
     source = 0
     while source < len(keys):
-        state, entered = keys[source] // inputs, keys[source] % inputs + EPSILON
+        state, last = keys[source] // 2 // inputs, keys[source] // 2 % inputs + EPSILON
         if final[state] < np.inf:
             endings.append(_edge(source, 0, 0, final[state], 0))
-        if entered != EPSILON:
-            stay = -scale * np.log(loops[entered])
-            edges.append(_edge(source, entered, NO_LABEL, stay, source))
+        if keys[source] % 2:
+            edges.append(_edge(source, last, NO_LABEL, -scale * np.log(loops[last]), source))
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]
-            leave = 0.0 if arc.input == EPSILON else -np.log(1 - loops[arc.input])
-            target = _number(arc.target * inputs + arc.input - EPSILON, numbers, keys)
-            cost = arc.cost + scale * leave
-            edges.append(_edge(source, arc.input, arc.label, cost, target))
+            consumes = arc.input != EPSILON
+            if distinct and consumes and arc.input == last:
+                continue
+            leave = -np.log(1 - loops[arc.input]) if consumes else 0.0
+            kept = last if distinct and not consumes else arc.input
+            target = _number(2 * (arc.target * inputs + kept - EPSILON) + consumes, numbers, keys)
+            edges.append(_edge(source, arc.input, arc.label, arc.cost + scale * leave, target))
         source += 1
     return _assemble(edges, endings, len(keys))

@@ -24,8 +24,7 @@ from senone.interfaces import (
 from senone.kernels import brief_kernel
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
-# A failure within one beam is retried with the next.
-ATTEMPTS = [SearchSettings(lm_weight=10.0, beam_scale=scale) for scale in (0.7, 3.0, 30.0)]
+BEAM_SCALES = (0.7, 3.0, 30.0)  # A failure within one beam is retried with the next.
 LONG_PAUSE, SHORTEST_STRETCH = 12, 150  # In frames.
 MANY_WORDS = 1 << 30
 PAUSE = SILENCE * POSITIONS + WHOLE_WORD
@@ -46,7 +45,7 @@ class Aligner:
         utterance and not with its square.
         """
         cuts = _cuts(previous.phones, previous.durations) if previous else []
-        if len(cuts) > 2:
+        if len(cuts) > 2 and self.head.frames(len(features)) == len(features):
             parts = [
                 self.align(features[start:end], words[first:last], adaptation)
                 for (start, first), (end, last) in pairwise(cuts)
@@ -61,13 +60,15 @@ class Aligner:
         units = self.head.units
         graph = transcript_graph(words, self.vocabulary, units)
         outputs = _renumber_inputs(graph.arcs, units.outputs)  # Only these need scores.
-        for settings in ATTEMPTS:
+        frames = self.head.frames(len(features))
+        for scale in BEAM_SCALES:
+            settings = SearchSettings(lm_weight=self.head.lm_weight / 2, beam_scale=scale)
             search = self.decoder.start(graph, settings)
             for scores in self.head.score(features, adaptation, outputs):
                 search.feed(scores)
             path = search.best()
             if path.complete:
-                return Alignment(*_durations(path.labels, path.frames, len(features), units.states))
+                return Alignment(*_durations(path.labels, path.frames, frames, units.states))
         return None
 
 
@@ -76,6 +77,15 @@ def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:
     padded = np.array([PAUSE, *phones, PAUSE], np.int32)
     edges = np.linspace(0, frames, len(padded) * states + 1).round().astype(np.int32)
     return Alignment(padded, np.diff(edges).reshape(-1, states))
+
+
+def stretched(alignment: Alignment, frames: int, states: int) -> Alignment:
+    """At another frame rate. With another number of states, they share each phone equally."""
+    durations = alignment.durations
+    if durations.shape[1] != states:
+        durations = np.repeat(durations.mean(axis=1), states)
+    ends = (durations.cumsum() * (frames / durations.sum())).round()
+    return Alignment(alignment.phones, np.diff(ends, prepend=0).astype("i4").reshape(-1, states))
 
 
 @brief_kernel
@@ -105,18 +115,17 @@ def _cuts(phones: Ints, durations: Ints) -> list[tuple[int, int]]:
 
 @brief_kernel
 def _durations(labels: Ints, starts: Ints, frames: int, states: int) -> tuple[Ints, Ints]:
-    count = 0
-    for label in labels:
-        count += label < 0
-    phones = np.empty(count // states, np.int32)
-    durations = np.empty((count // states, states), np.int32)
-    for index in range(len(labels) - 1, -1, -1):
-        if labels[index] < 0:
-            count -= 1
-            phones[count // states] = ~labels[index] // states
-            durations[count // states, count % states] = frames - starts[index]
-            frames = starts[index]
-    return phones, durations
+    """States that the path skipped last no frames."""
+    phones, durations = np.empty(len(labels), np.int32), np.zeros((len(labels), states), np.int32)
+    count = phone = state = start = 0
+    for index, label in enumerate(labels):
+        if label < 0:
+            durations[phone, state] += starts[index] - start
+            count += ~label & 1
+            phone, state, start = count - 1, (~label >> 1) % states, starts[index]
+            phones[phone] = (~label >> 1) // states
+    durations[phone, state] += frames - start
+    return phones[:count].copy(), durations[:count].copy()
 
 
 @brief_kernel

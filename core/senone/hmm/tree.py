@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import cast
 
 import numpy as np
 
@@ -11,14 +12,17 @@ from senone.interfaces import (
     Alignment,
     Array,
     ContextTree,
+    Floats,
     Ints,
     State,
+    Topology,
     Units,
 )
 from senone.kernels import brief_kernel
 from senone.storage import nested, pack_strings, part_of, unpack_strings
 
 LEFT, RIGHT, POSITION = range(3)
+FIRST_LOOP, LOOP_PRIOR_FRAMES = 0.75, 5
 
 
 def monophone_tree(phones: int, states: int) -> ContextTree:
@@ -48,6 +52,12 @@ def aligned_outputs(alignments: Sequence[Alignment], tree: ContextTree) -> tuple
     return tied_outputs(tree, contexts).ravel(), durations.ravel()
 
 
+def estimate_loops(frames: Array, visits: Array) -> Floats:
+    """Each output's probability of staying, from the frames spent in so many visits to it."""
+    loops = (frames - visits + LOOP_PRIOR_FRAMES * FIRST_LOOP) / (frames + LOOP_PRIOR_FRAMES)
+    return np.asarray(np.clip(loops, 0.01, 0.99), np.float32)
+
+
 def triphone_keys(alignments: Sequence[Alignment], phones: int) -> tuple[Array, Ints]:
     """One number for each phone with its neighbours, and its state durations."""
     contexts, durations = aligned_contexts(alignments, np.arange(phones, dtype=np.int32))
@@ -62,12 +72,17 @@ def triphone_contexts(keys: Array, phones: int) -> Ints:
 
 def units_state(units: Units) -> State:
     own = {"phones": pack_strings(units.phones), "loops": units.loops}
-    return own | {"frame_rate": np.array(units.frame_rate)} | nested(tree=asdict(units.tree))
+    own |= {"frame_rate": np.array(units.frame_rate), "topology": pack_strings([units.topology])}
+    own |= {} if units.piece_scores is None else {"piece_scores": units.piece_scores}
+    return own | nested(tree=asdict(units.tree))
 
 
 def restore_units(state: State) -> Units:
     tree = ContextTree(**part_of(state, "tree"))
-    return Units(unpack_strings(state["phones"]), tree, state["loops"], float(state["frame_rate"]))
+    phones, rate = unpack_strings(state["phones"]), float(state["frame_rate"])
+    (topology,) = unpack_strings(state["topology"]) if "topology" in state else ("strict",)
+    pieces = state.get("piece_scores")
+    return Units(phones, tree, state["loops"], rate, cast(Topology, topology), pieces)
 
 
 @brief_kernel

@@ -1,9 +1,13 @@
 """The types that plugins implement and exchange. This package imports nothing else of ours."""
 
 from .arrays import Array, Floats, Ints, State
+from .augmentation import Augmentation
 from .component import (
+    ALIGNMENTS,
     FRAME_SCORES,
+    GRADIENTS,
     LABEL_SCORES,
+    NETWORK,
     SEGMENT_SCORES,
     AnyComponent,
     Component,
@@ -24,7 +28,7 @@ from .graph import (
     SearchSettings,
     WordEnds,
 )
-from .recognition import Decoder, Frontend, Head, Search
+from .recognition import AnyDecoder, Decoder, Frontend, GraphSearch, Head, Search, UnitDecoder
 from .results import Format, Hypothesis, Phone, Word
 from .training import (
     AcousticModel,
@@ -35,31 +39,40 @@ from .training import (
     Optimizer,
     Parallelizer,
     Phase,
+    Progress,
     Tally,
     Task,
+    TrainingOptions,
 )
 from .units import (
     BEGINS_WORD,
+    BLANK,
     ENDS_WORD,
     FILLERS,
     NOISE,
     POSITIONS,
     SILENCE,
     UNKNOWN,
+    WORD_MARK,
     Alignment,
     ContextTree,
+    Topology,
     Units,
 )
 
 __all__ = [
+    "ALIGNMENTS",
     "ARC",
     "BEGINS_WORD",
+    "BLANK",
     "ENDS_WORD",
     "EPSILON",
     "FILLERS",
     "FIRST_WORD",
     "FRAME_SCORES",
+    "GRADIENTS",
     "LABEL_SCORES",
+    "NETWORK",
     "NOISE",
     "NO_LABEL",
     "POSITIONS",
@@ -67,12 +80,15 @@ __all__ = [
     "SILENCE",
     "UNKNOWN",
     "WORD_END",
+    "WORD_MARK",
     "AcousticModel",
     "Alignment",
     "AnyComponent",
+    "AnyDecoder",
     "AnyModel",
     "Array",
     "Audio",
+    "Augmentation",
     "Batch",
     "BestPath",
     "Component",
@@ -85,6 +101,7 @@ __all__ = [
     "Format",
     "Frontend",
     "Graph",
+    "GraphSearch",
     "Head",
     "Hypothesis",
     "Ints",
@@ -98,6 +115,7 @@ __all__ = [
     "Phase",
     "Phone",
     "Place",
+    "Progress",
     "ReadOptions",
     "Registration",
     "Search",
@@ -105,6 +123,9 @@ __all__ = [
     "State",
     "Tally",
     "Task",
+    "Topology",
+    "TrainingOptions",
+    "UnitDecoder",
     "Units",
     "Utterance",
     "Word",

@@ -10,13 +10,18 @@ from .arrays import State
 
 Kind = Literal[
     "frontend", "model", "loss", "optimizer", "parallelizer", "decoder",
-    "layout", "container", "format",
+    "augmentation", "layout", "container", "format",
 ]  # fmt: skip
 
 # What a head offers and a decoder takes, for `Registration.provides` and `needs`.
 FRAME_SCORES = "scores per frame"
 SEGMENT_SCORES = "scores per segment"
 LABEL_SCORES = "scores for the next label"
+NETWORK = "a neural network"
+"""A model that provides this is a block: a spec may list several."""
+GRADIENTS = "gradients"
+ALIGNMENTS = "alignments"
+"""A stage provides these if it has `align_with`."""
 
 
 class Options(BaseModel):

@@ -46,6 +46,12 @@ class Head(ABC):
     """An output of a model that scores each frame."""
 
     units: Units
+    lm_weight: float = 20.0
+    """About what the scores are best divided by. Tuning and alignment start from it."""
+
+    def frames(self, feature_frames: Any) -> Any:
+        """How many frames of scores so many of features give, for a number or an array."""
+        return feature_frames
 
     @abstractmethod
     def score(
@@ -65,21 +71,36 @@ class Search(ABC):
     def best(self) -> BestPath:
         """The best path so far: to a final state if any is within the beam."""
 
+
+class GraphSearch(Search, ABC):
     @abstractmethod
     def word_ends(self) -> WordEnds:
         """All of them, if the settings ask for alternatives."""
 
 
 class Decoder(Component[OptionsT], ABC):
+    """Finds the words of a graph."""
+
     @property
     @abstractmethod
     def fixed_weights(self) -> dict[str, Any]:
         """`lm_weight` and `word_penalty`, where the options set them. Training tunes the rest."""
 
     @abstractmethod
-    def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> Search:
+    def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> GraphSearch:
         """Begin a search. Threads may run several at once.
 
         `lm` adds its cost at each word. Its inputs are words, sorted within each state, and a
         state's one epsilon arc is followed only for a word that the state lacks.
         """
+
+
+class UnitDecoder(Component[OptionsT], ABC):
+    """Finds a sequence of units with no graph. They have to spell words."""
+
+    @abstractmethod
+    def start(self, units: Units) -> Search:
+        """Begin a search whose path has a label, the output itself, where each output starts."""
+
+
+AnyDecoder = Decoder[Any] | UnitDecoder[Any]

@@ -2,26 +2,60 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from .arrays import Array, Floats, Ints, State
-from .component import Component, OptionsT
+from .component import Component, Options, OptionsT
 from .recognition import Head
-from .units import Alignment
+from .units import Alignment, Units
+
+
+class TrainingOptions(Options):
+    """How a network is trained. It stops at the first of the limits that are given."""
+
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    """Passes over the data and its copies. With no other limit, it follows the amount of data."""
+    steps: int | None = Field(None, ge=1)
+    """The most updates."""
+    minutes: float | None = Field(None, gt=0)
+    """A time budget."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after so many epochs without a better accuracy on dev."""
+    average: int = Field(3, ge=1, le=20)
+    """End with the mean weights of so many epochs, those that were best on dev."""
+    batch_frames: int = Field(2000, ge=1, le=10_000_000)
+    """The frames of features in a batch, padding included."""
+    realign_every: int | None = Field(None, ge=1)
+    """After each so many epochs, the network aligns the transcripts again."""
+    pretrain_epochs: int = Field(0, ge=0, le=1000)
+    """First train each layer for so long as a denoising autoencoder."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d{1,3})?)$")
+    """cpu, cuda or cuda:N. By default, a GPU if there is one."""
+    precision: Literal["auto", "float32", "mixed"] = "auto"
+    """Mixed computes in bfloat16 where that is safe. By default, on a GPU that has it."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """What a model is told of its job before training."""
+    """What a model and its loss are told of their job before training."""
 
     phones: tuple[str, ...]
     input_size: int
     frame_rate: float
     frames: int
     speaker_frames: Sequence[int]
-    aligned: bool
-    """Whether an earlier stage supplies the first alignments."""
+    source: Units | None = None
+    """Those of the earlier stage that supplies the first alignments."""
+    sample: Sequence[Floats] = ()
+    """The features of some training utterances."""
+    spellings: Mapping[str, int] = field(default_factory=dict)
+    """How often each training word occurs, written as units would spell it."""
+    options: TrainingOptions = field(default_factory=TrainingOptions)
+    seed: int = 0
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +68,8 @@ class Batch:
     alignments: Sequence[Alignment]
     """Until a model has aligned them, each utterance's phones share its frames evenly."""
     adaptations: Sequence[Array | None]
+    seed: int = 0
+    """For whatever is left to chance in this batch."""
 
 
 @dataclass(frozen=True)
@@ -48,30 +84,55 @@ class Epoch:
     """First adapt the model to each speaker again."""
     max_frames: int | None = None
     """Use only a fixed sample of this size."""
+    batch_frames: int | None = None
+    """Shuffle into batches of like lengths, of this size when padded. Else the order is fixed."""
 
 
 @dataclass(frozen=True)
 class Phase:
-    """One run of the training loop. Dev is decoded after it."""
+    """One run of the training loop, to the end of its epochs or to another of its limits."""
 
     name: str
     epochs: tuple[Epoch, ...]
+    steps: int | None = None
+    seconds: float | None = None
+    keep_best: int = 0
+    """If not 0, dev is judged after each epoch, and the mean of so many best models is kept."""
+    patience: int | None = None
+    """The most epochs to go on for after the best."""
+    recognizes: bool = True
+    """Whether there is any point in decoding dev afterwards."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a phase has come, for an optimizer's schedule."""
+
+    fraction: float
+    """Of the way to its nearest limit."""
+    setbacks: int = 0
+    """The epochs that did not improve on dev."""
 
 
 @dataclass
 class Tally:
-    """What a loss adds up: gradients, or statistics."""
+    """What a loss adds up. Statistics go in `sums`; gradients stay with their weights."""
 
     sums: State
     objective: float = 0.0
     """Summed over `count` frames. Higher is better."""
     count: float = 0.0
+    correct: float = 0.0
+    """Of `judged` frames or labels, on dev."""
+    judged: float = 0.0
 
     def add(self, other: "Tally") -> None:
         for name, values in other.sums.items():
             self.sums[name] += values
         self.objective += other.objective
         self.count += other.count
+        self.correct += other.correct
+        self.judged += other.judged
 
 
 class AcousticModel(Component[OptionsT], ABC):
@@ -108,6 +169,19 @@ class AcousticModel(Component[OptionsT], ABC):
         """What a head needs to score this speaker better, or None to stay unadapted."""
         return None
 
+    @property
+    def feature_format(self) -> tuple[int, float] | None:
+        """The size and the frame rate of `features`, if the model has any to offer."""
+        return None
+
+    def features(self, features: Floats, adaptation: Array | None) -> Floats:
+        """An utterance as the model has come to see it, for a later stage to build on."""
+        raise NotImplementedError
+
+    def take_weights(self, other: "AcousticModel[Any]") -> str | None:
+        """After `plan`, start from a trained model. Returns a note of what had to start afresh."""
+        raise NotImplementedError
+
     def describe(self) -> Mapping[str, int]:
         """Sizes worth reporting."""
         return {}
@@ -120,6 +194,15 @@ class Loss(Component[OptionsT], ABC):
     objective: ClassVar[str]
     """The name of what is reported for each epoch."""
 
+    accuracy: ClassVar[str] = "accuracy"
+    """The name of what `judge` counts."""
+
+    def prepare(self, model: AnyModel, task: Task) -> None:
+        """After the model's `plan`, give it the head that this loss trains, if it lacks it."""
+
+    def begin(self, model: AnyModel, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
+        """Get ready for an epoch over utterances with these alignments."""
+
     @abstractmethod
     def start(self, model: AnyModel, epoch: Epoch) -> Tally:
         """An empty tally, for one worker."""
@@ -127,19 +210,32 @@ class Loss(Component[OptionsT], ABC):
     @abstractmethod
     def add(self, model: AnyModel, epoch: Epoch, batch: Batch, tally: Tally) -> None: ...
 
+    def judge(self, model: AnyModel, batch: Batch) -> Tally:
+        """The objective and the accuracy on a batch of dev, for phases with `keep_best`."""
+        raise NotImplementedError
+
 
 class Optimizer(Component[OptionsT], ABC):
     cadence: ClassVar[Literal["batch", "epoch"]]
     """How much is added up before each update."""
 
+    def begin(self, model: AnyModel) -> None:
+        """Start a phase afresh. A checkpoint is restored after."""
+
     @abstractmethod
-    def update(self, model: AnyModel, epoch: Epoch, tally: Tally) -> None: ...
+    def update(self, model: AnyModel, epoch: Epoch, tally: Tally, progress: Progress) -> None:
+        """Raises `FloatingPointError` rather than let the model become infinite or NaN."""
 
 
 class Parallelizer(Component[OptionsT], ABC):
     @property
     @abstractmethod
     def workers(self) -> int: ...
+
+    @property
+    def replicas(self) -> int:
+        """How many batches go into each update of an optimizer whose cadence is the batch."""
+        return 1
 
     @abstractmethod
     def combine(self, work: Callable[[range], Tally], batches: range) -> Tally:

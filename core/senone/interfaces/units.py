@@ -1,6 +1,7 @@
 """What a head's outputs stand for, and how they line up with speech."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .arrays import Array, Floats, Ints
 
@@ -11,6 +12,17 @@ FILLERS = ("<sil>", "<noise>", "<unk>")
 BEGINS_WORD, ENDS_WORD = 1, 2
 POSITIONS = 4
 """A placed phone is `phone * POSITIONS + position`, the position being a sum of those flags."""
+
+Topology = Literal["strict", "skipping", "ctc"]
+"""How a path crosses a phone's states, from left to right.
+
+strict: through each one. skipping: through at least one, which suits a low frame rate. ctc: the
+second state is the blank, which may be left out unless two like outputs would then meet.
+"""
+BLANK = 0
+"""The output of CTC's blank. A pause is blanks."""
+WORD_MARK = "▁"
+"""Where units spell words, it stands before each."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +42,17 @@ class ContextTree:
 
 @dataclass(frozen=True)
 class Units:
-    """Phones as left-to-right HMMs whose states each last a frame or more."""
+    """Phones, or pieces of words, as left-to-right HMMs."""
 
     phones: tuple[str, ...]
     tree: ContextTree
     loops: Floats
     """For each output, the probability of staying another frame."""
     frame_rate: float
+    topology: Topology = "strict"
+    piece_scores: Floats | None = None
+    """If given, the phones are characters or pieces of words, and no lexicon is used: a word is
+    spelled by the pieces whose scores have the highest sum."""
 
     @property
     def states(self) -> int:
@@ -54,4 +70,4 @@ class Alignment:
     phones: Ints
     """Placed phones, pauses included."""
     durations: Ints
-    """(phones, states), in frames."""
+    """(phones, states), in the head's frames."""

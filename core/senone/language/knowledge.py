@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from senone.errors import Problem, SenoneError, counted
-from senone.interfaces import FILLERS, Place, State
+from senone.interfaces import FILLERS, Place, State, Units
 from senone.spec.schema import LanguageSection
 from senone.storage import load_arrays, nested, pack_strings, part_of, save_arrays, unpack_strings
 
@@ -17,6 +17,7 @@ from .arpa import read_arpa
 from .kneser_ney import estimate
 from .lexicon import Lexicon, Pronunciation, read_lexicon
 from .ngram import END, START, NgramModel, Ngrams
+from .pieces import Pieces
 from .text import NOISE_TAG, Normalizer, TextOptions
 from .vocabulary import Vocabulary
 
@@ -30,20 +31,39 @@ class Language:
     lm: NgramModel
     spelled: bool
     """Whether the phones are graphemes, so that any word can be pronounced."""
+    pieces: Pieces | None = None
+    """What spells the words, if a head brings its own units. It is stored with that head."""
+
+    def in_units(self, units: Units) -> Self:
+        """The same words, as a head with these units says them."""
+        pieces = Pieces.of(units)
+        if pieces is None:
+            return self
+        spelling = replace(self, spelled=True, pieces=pieces)
+        words = filter(self.vocabulary.is_word, self.vocabulary.words)
+        language = spelling._with_lexicon(spelling._spell(words), units.phones)
+        return replace(language, lm=self.lm.restricted(language.vocabulary.is_word))
 
     def with_words(self, words: Iterable[str]) -> Self:
         """Also able to say those of the words that can be spelled."""
         new = [word for word in dict.fromkeys(words) if word not in self.vocabulary.index]
         if not (self.spelled and new):
             return self
-        spellings, _ = _sayable(_spellings(new, self.normalizer), self.vocabulary.phones)
-        return self._with_lexicon(self.vocabulary.lexicon() | spellings)
+        return self._with_lexicon(self.vocabulary.lexicon() | self._spell(new))
+
+    def _spell(self, words: Iterable[str]) -> Lexicon:
+        if self.pieces is None:
+            return _sayable(_spellings(words, self.normalizer), self.vocabulary.phones)[0]
+        ways = {word: self.pieces.spell(word, self.normalizer) for word in words}
+        return {word: [Pronunciation(way)] for word, way in ways.items() if way}
 
     def with_files(self, lexicon: Path | None, lm: Path | None, notes: list[Problem]) -> Self:
         """With another lexicon or LM for the same acoustic model."""
         language = self
         if lexicon:
             entries = read_lexicon(lexicon, self.normalizer)
+            if self.pieces:  # It is then only a list of words.
+                entries = self._spell(entries)
             if problems := _sayable(entries, self.vocabulary.phones)[1]:
                 raise SenoneError(problems.values())
             language = replace(self._with_lexicon(entries), spelled=False)
@@ -56,9 +76,9 @@ class Language:
         place = Place(lm or lexicon or "")
         return replace(language, lm=_spoken_part(language.lm, language.vocabulary, place, notes))
 
-    def _with_lexicon(self, lexicon: Lexicon) -> Self:
-        noisy = len(self.vocabulary.pause_phones) > 1
-        return replace(self, vocabulary=Vocabulary.build(lexicon, self.vocabulary.phones, noisy))
+    def _with_lexicon(self, lexicon: Lexicon, phones: tuple[str, ...] = ()) -> Self:
+        noisy, phones = len(self.vocabulary.pause_phones) > 1, phones or self.vocabulary.phones
+        return replace(self, vocabulary=Vocabulary.build(lexicon, phones, noisy))
 
     def state(self) -> State:
         ngrams = {

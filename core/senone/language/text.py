@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Literal
 
 from senone.errors import SenoneError
-from senone.interfaces import Options, Place
+from senone.interfaces import WORD_MARK, Options, Place
 
 NOISE_TAG = "[noise]"
 
@@ -107,10 +107,14 @@ class Normalizer:
 
     def graphemes(self, word: str) -> tuple[str, ...]:
         """The units that spell a token: its letters and marks, with Hangul as jamo."""
-        jamo = re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), word)
+        jamo = with_jamo(word)
         # Capitals that were kept sound like small letters.
         spelling = _lower(jamo) if self.options.case == "keep" else jamo
         return tuple(unit for unit in spelling if unit not in self._unspoken) or tuple(word)
+
+    def spelling(self, word: str) -> str:
+        """A token as characters or word pieces spell it: whole, so that it can be read back."""
+        return (WORD_MARK if self.spaces or len(word) > 1 else "") + with_jamo(word)
 
     def removed(self, texts: Iterable[str]) -> Counter[str]:
         """How often each character is dropped, apart from spaces, tags and replaced text."""
@@ -243,3 +247,7 @@ def _has_spaces(text: str) -> bool:
         return True
     # Segmented Thai has a space after every fourth or fifth character, and Chinese more.
     return 7 * len(re.findall(f"[{UNSPACED}] +(?=[{UNSPACED}])", text)) > characters
+
+
+def with_jamo(word: str) -> str:
+    return re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), word)

@@ -16,25 +16,27 @@ from senone.corpus.speakers import speaker_windows
 from senone.errors import Problem, SenoneError
 from senone.graph.compilation import decoding_graph, phone_graph
 from senone.interfaces import (
+    Array,
     Audio,
     Floats,
     Frontend,
     Graph,
     Hypothesis,
+    Ints,
     Place,
     SearchSettings,
     Utterance,
     Word,
 )
-from senone.language.knowledge import Language
-from senone.run import Run, restore_state
-from senone.storage import digest, load_arrays
+from senone.language.knowledge import Language, Sentences
+from senone.run import Run
+from senone.storage import digest
 
 from . import stored
 from .passes import Passes
 from .pieces import cut_at_pauses
-from .timing import Clock, aligned_words, recognized_words
-from .window import Failure, Piece, Window
+from .timing import Clock, aligned_words
+from .window import Failure, Window
 
 LONGEST_ALIGNED_SECONDS = 3600
 PathLike = str | os.PathLike[str]
@@ -45,9 +47,10 @@ Reader = Callable[[Utterance], Iterable[Floats]]
 class Recognizer:
     frontend: Frontend[Any]
     passes: Passes
-    language: Language
     settings: SearchSettings
     graph_path: Path
+    feeder: "Recognizer | None" = None
+    """The earlier stage whose model makes this one's features. The frontend is then its own."""
     notes: tuple[Problem, ...] = ()
     """What had to be left out of a lexicon or LM given to `load`."""
 
@@ -66,30 +69,36 @@ class Recognizer:
         manifest = folder.manifest()
         try:
             record = stored.stage_record(manifest, stage, folder)
-            choices = stored.stored_choices(record, settings, folder)
-            frontend, model, decoder = (choice.create() for choice in choices.values())
-            path = folder.model_path(record["name"], record["key"])
-            arrays, facts = load_arrays(path)
-            restore_state(arrays, facts["versions"], path, frontend=frontend, model=model)
+            feeder = None
+            if earlier := stored.feeder_name(manifest, record):
+                feeder = cls.load(run, lm=lm, lexicon=lexicon, stage=earlier)
+            frontend, model, decoder = stored.restore_stage(record, settings, folder)
             language = Language.load(folder.language_path(manifest["language"]))
             tuned, graph_key = SearchSettings(**record["weights"]), str(record["graph"])
         except (KeyError, TypeError, IndexError, ValueError) as error:
             raise SenoneError(f"This run is damaged: {error!r}.", Place(folder.folder)) from error
+        language = language.in_units(model.head.units)
         if lm or lexicon:
             language = language.with_files(
                 Path(lexicon) if lexicon else None, Path(lm) if lm else None, notes
             )
             graph_key = digest(record["key"], language.state())
-        passes = Passes(model, decoder, language.vocabulary)
-        graph_path = stored.graph_path(folder, graph_key)
-        return cls(frontend, passes, language, passes.settings(tuned), graph_path, (*notes,))
+        passes, graph_path = Passes(model, decoder, language), stored.graph_path(folder, graph_key)
+        frontend = feeder.frontend if feeder else frontend
+        return cls(frontend, passes, passes.settings(tuned), graph_path, feeder, (*notes,))
+
+    @property
+    def language(self) -> Language:
+        return self.passes.language
 
     @cached_property
-    def graph(self) -> Graph:
+    def graph(self) -> Graph | None:
         def compile_graph() -> Graph:
             phones = phone_graph(self.language.lm, self.language.vocabulary)
             return decoding_graph(phones, self.passes.head.units)
 
+        if not self.passes.uses_graph:
+            return None
         return stored.cached_graph(self.graph_path, compile_graph)
 
     def transcribe(
@@ -159,13 +168,11 @@ class Recognizer:
     ) -> list[Hypothesis | Failure]:
         rate = self.frontend.sample_rate
         window = Window(utterances, speakers, self.frontend, lambda u: cut_at_pauses(read(u), rate))
-        features, graph, passes = window.features, self.graph, self.passes
-        adaptations = passes.adapt_unsupervised(features, window.speakers, graph, self.settings)
+        (features, adaptations), graph, passes = self._heard(window), self.graph, self.passes
 
         def recognize(number: int) -> list[Word]:
-            frames, clock = features[number], self._clock(window.pieces[number])
-            (path,) = passes.search(frames, adaptations[number], graph, [self.settings])
-            return recognized_words(path, len(frames), passes.vocabulary, clock)
+            (path,) = passes.search(features[number], adaptations[number], graph, [self.settings])
+            return passes.words(path, len(features[number]), window.pieces[number].start)
 
         return window.results(recognize, self.language.normalizer)
 
@@ -182,17 +189,14 @@ class Recognizer:
         tokens = [
             normalizer.tokens(utterances[piece.utterance].text or "") for piece in window.pieces
         ]
-        vocabulary = self.language.with_words(t for sentence in tokens for t in sentence).vocabulary
-        passes = replace(self.passes, vocabulary=vocabulary)
-        words = [*map(vocabulary.encode, tokens)]
-        adaptations = passes.adapt(window.features, window.speakers, words.__getitem__)
+        features, adaptations = self._heard(window, tokens)
+        passes, words = self._knowing(tokens)
 
         def align(number: int) -> list[Word]:
-            piece = window.pieces[number]
-            if alignment := passes.aligner.align(
-                piece.features, words[number], adaptations[number]
-            ):
-                return aligned_words(alignment, tokens[number], vocabulary, self._clock(piece))
+            piece, adaptation = window.pieces[number], adaptations[number]
+            if alignment := passes.aligner.align(features[number], words[number], adaptation):
+                clock = Clock(piece.start, passes.head.units.frame_rate)
+                return aligned_words(alignment, tokens[number], passes.vocabulary, clock)
             if tokens[number]:
                 utterance = utterances[piece.utterance]
                 message = f'The transcript of "{utterance.id}" does not fit its speech.'
@@ -201,8 +205,23 @@ class Recognizer:
 
         return window.results(align, normalizer)
 
-    def _clock(self, piece: Piece) -> Clock:
-        return Clock(piece.start, self.passes.head.units.frame_rate)
+    def _heard(
+        self, window: Window, tokens: Sentences | None = None
+    ) -> tuple[Sequence[Floats], list[Array | None]]:
+        """The model's input and adaptation for each piece, by the transcripts or a first pass."""
+        features, speakers = window.features, window.speakers
+        if self.feeder:
+            features = [*self.feeder.passes.features(*self.feeder._heard(window, tokens))]
+        if tokens is None:
+            graph, settings = lambda: self.graph, self.settings
+            return features, self.passes.adapt_unsupervised(features, speakers, graph, settings)
+        passes, words = self._knowing(tokens)
+        return features, passes.adapt(features, speakers, words.__getitem__)
+
+    def _knowing(self, tokens: Sentences) -> tuple[Passes, list[Ints]]:
+        """Passes that can say whichever of the words can be spelled, and the words' numbers."""
+        language = self.language.with_words(token for sentence in tokens for token in sentence)
+        return replace(self.passes, language=language), [*map(language.vocabulary.encode, tokens)]
 
 
 def _sole(results: list[Hypothesis | Failure]) -> Hypothesis:

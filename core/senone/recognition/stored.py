@@ -7,11 +7,12 @@ from typing import Any
 
 from senone.errors import Problem, SenoneError, suggest
 from senone.graph.compilation import load_graph, save_graph
-from senone.interfaces import Graph, Kind, Place
-from senone.run import Run
+from senone.interfaces import AnyDecoder, AnyModel, Graph, Place
+from senone.run import Run, restore_state
+from senone.spec.choices import choose, choose_model
 from senone.spec.document import Node
-from senone.spec.loading import Choice, choose
 from senone.spec.merging import apply_settings, listed
+from senone.storage import load_arrays
 
 GRAPH_VERSION = 1
 """Raise it when a change to compilation would give other graphs, to retire the cached ones."""
@@ -24,19 +25,38 @@ def stage_record(manifest: dict[str, Any], name: str | None, run: Run) -> dict[s
     return dict(stages[name or [*stages][-1]])
 
 
-def stored_choices(record: dict[str, Any], settings: Sequence[str], run: Run) -> dict[Kind, Choice]:
-    """The stage's components as they were trained, with any settings laid over the decoder."""
+def feeder_name(manifest: dict[str, Any], record: dict[str, Any]) -> str | None:
+    names, name = [stage["name"] for stage in manifest["stages"]], record.get("features_from")
+    if name is not None and names.index(name) >= names.index(record["name"]):
+        raise ValueError(f"{name} is no earlier stage")
+    return None if name is None else str(name)
+
+
+def restore_stage(
+    record: dict[str, Any], settings: Sequence[str], run: Run
+) -> tuple[Any, AnyModel, AnyDecoder]:
+    """The frontend, if it has its own, the model, and the decoder with any settings laid over."""
     for setting in listed(settings):
         if setting.partition("=")[0].split(".")[0].strip() != "decoder":
             message = "Only the decoder can be set for a trained model, as in decoder.beam=13."
             raise SenoneError(message, Place(f"--set {setting}"))
-    kinds: tuple[Kind, ...] = ("frontend", "model", "decoder")
-    document = _as_node({kind: record[kind] for kind in kinds}, Place(run.manifest_path))
-    document, problems = apply_settings(document, settings), list[Problem]()
-    choices = {kind: choose(kind, document, "", None, problems) for kind in kinds}
-    if problems:
+    stored = {kind: record[kind] for kind in ("frontend", "model", "decoder")}
+    document = apply_settings(_as_node(stored, Place(run.manifest_path)), settings)
+    problems: list[Problem] = []
+    chosen = {"model": choose_model(document, "", problems)}
+    own = (
+        {}
+        if record.get("features_from")
+        else {"frontend": choose("frontend", document, "", None, problems)}
+    )
+    decoder = choose("decoder", document, "", None, problems)
+    if problems or decoder is None:
         raise SenoneError(problems)
-    return {kind: choice for kind, choice in choices.items() if choice}
+    parts = {kind: choice.create() for kind, choice in {**own, **chosen}.items() if choice}
+    path = run.model_path(record["name"], record["key"])
+    arrays, facts = load_arrays(path)
+    restore_state(arrays, facts["versions"], path, **parts)
+    return parts.get("frontend"), parts["model"], decoder.create()
 
 
 def _as_node(value: Any, place: Place) -> Node:

@@ -1,18 +1,24 @@
 """Word and phone times, from a search's path or from an alignment."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from senone.interfaces import (
     ENDS_WORD,
+    FILLERS,
     FIRST_WORD,
     POSITIONS,
     WORD_END,
+    WORD_MARK,
     Alignment,
     BestPath,
     Phone,
+    Units,
     Word,
 )
+from senone.language.text import Normalizer, with_jamo
 from senone.language.vocabulary import FILLER_WORDS, Vocabulary
 
 
@@ -38,6 +44,29 @@ def recognized_words(
         if pending is not None and frame > start:
             words.append(Word(pending, clock.time(start), clock.time(frame)))
         start, pending = frame, None
+    return words
+
+
+def spelled_words(
+    path: BestPath, frames: int, units: Units, normalizer: Normalizer, clock: Clock
+) -> list[Word]:
+    """From a `UnitDecoder`'s path. A word runs from its first letter's unit to its last one's."""
+    edges = [*map(clock.time, (*path.frames.tolist(), frames))]
+    letters = [
+        (letter, edges[index], edges[index + 1])
+        for index, output in enumerate(path.labels.tolist())
+        if output >= len(FILLERS)
+        for letter in units.phones[output]
+    ]
+    words = []
+    for is_mark, run in groupby(letters, lambda timed: timed[0] == WORD_MARK):
+        text, starts, ends = zip(*run, strict=True)
+        at = 0  # A script without spaces has many words between marks.
+        for word in (
+            [] if is_mark else normalizer.words(unicodedata.normalize("NFC", "".join(text)))
+        ):
+            first, at = min(at, len(text) - 1), min(at + len(with_jamo(word)), len(text))
+            words.append(Word(word, starts[first], ends[at - 1]))
     return words
 
 

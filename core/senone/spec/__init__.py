@@ -1,5 +1,7 @@
 """Specs: the YAML files that say what to train."""
 
-from .loading import Choice, Spec, Stage, load_spec
+from .choices import Choice
+from .loading import Spec, load_spec
+from .stages import Stage
 
 __all__ = ["Choice", "Spec", "Stage", "load_spec"]

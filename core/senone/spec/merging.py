@@ -1,5 +1,6 @@
 """Laying `extends:` and `--set` over a spec."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from senone.errors import SenoneError, suggest
 from senone.interfaces import Place
 
 from .document import Node, parse_document, read_document
-from .schema import COMPONENT_KEYS, STAGE_KEYS
+from .schema import COMPONENT_KEYS, LIST_KEYS, NETWORK_NAME, STAGE_KEYS
 
 
 def read_with_bases(path: Path, extended: tuple[Path, ...] = ()) -> Node:
@@ -35,7 +36,10 @@ def merge(base: Node, over: Node, key: str = "") -> Node:
             name = _stage_name(stage)
             stages[name] = merge(stages[name], stage) if name in stages else stage
         return Node([*stages.values()], over.place)
-    if key in COMPONENT_KEYS:
+    names_one = not isinstance(over.value, dict) or "use" in over.value
+    if key in LIST_KEYS and isinstance(base.value, list):
+        return over if names_one else _merge_into_list(base, over, key)
+    if key in (*COMPONENT_KEYS, *LIST_KEYS):
         base, over = _spelled_out(base), _spelled_out(over)
         old, new = base.child("use"), over.child("use")
         if old and new and old.value != new.value:
@@ -50,6 +54,19 @@ def merge(base: Node, over: Node, key: str = "") -> Node:
     return Node(merged, base.place)
 
 
+def _merge_into_list(base: Node, over: Node, key: str) -> Node:
+    """A member is picked by its name, or by its position from 0."""
+    members = [*base.value]
+    names = [str((_spelled_out(member).child("use") or member).plain()) for member in members]
+    for name, change in over.value.items():
+        found = [n for n, own in enumerate(names) if name in (own, str(n))]
+        if len(found) != 1:
+            choices = ", ".join(f"{key}[{n}] ({own})" for n, own in enumerate(names))
+            raise SenoneError(f'"{name}" does not pick one of {choices}.', change.place)
+        members[found[0]] = merge(members[found[0]], change, key)
+    return Node(members, base.place)
+
+
 def listed(settings: Sequence[str]) -> Sequence[str]:
     return [settings] if isinstance(settings, str) else settings
 
@@ -58,7 +75,7 @@ def apply_settings(document: Node, settings: Sequence[str]) -> Node:
     """Each setting is `dotted.key=VALUE`, the value being YAML."""
     for setting in listed(settings):
         key, equals, text = setting.partition("=")
-        place, keys = Place(f"--set {key}"), key.strip().split(".")
+        place, keys = Place(f"--set {key}"), re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
         if not equals or not all(keys):
             raise SenoneError("Write a setting as KEY=VALUE, such as decoder.beam=13.", place)
         # Only brackets and quotes are parsed, so that a path may hold a # or a colon.
@@ -98,7 +115,13 @@ def _spelled_out(node: Node, key: str = "use") -> Node:
 def _stage_name(stage: Node) -> str:
     model = stage.child("model")
     name = stage.child("name") or (model and _spelled_out(model).child("use"))
-    return str(name.plain()) if name else ""
+    return (
+        str(name.plain())
+        if name
+        else NETWORK_NAME
+        if model and isinstance(model.value, list)
+        else ""
+    )
 
 
 def _with_stages(document: Node, named_after: Node | None = None) -> Node:

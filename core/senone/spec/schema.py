@@ -10,7 +10,10 @@ from senone.interfaces import Kind, Options
 from senone.language.text import TextOptions
 
 STAGE_KINDS: tuple[Kind, ...] = ("model", "frontend", "loss", "optimizer", "parallelizer")
-STAGE_KEYS = ("name", "align_with", *STAGE_KINDS)
+SOURCE_KEYS = ("align_with", "features_from", "init_from")
+STAGE_KEYS = ("name", *SOURCE_KEYS, *STAGE_KINDS, "augment", "training")
+LIST_KEYS = ("model", "augment")
+NETWORK_NAME = "network"
 COMPONENT_KEYS = (*STAGE_KINDS, "decoder")
 Column = Literal["id", "audio", "text", "speaker", "session", "start", "end", "channel"]
 SHARE = re.compile(r"(\d+(?:\.\d+)?) ?%")
@@ -88,11 +91,15 @@ class LanguageSection(Options):
 class StageSection(Options):
     name: str | None = Field(None, pattern=r"^\w[\w-]{0,63}$")
     align_with: str | None = None
+    features_from: str | None = None
+    init_from: str | None = None
     model: Any = None
     frontend: Any = None
     loss: Any = None
     optimizer: Any = None
     parallelizer: Any = None
+    augment: Any = None
+    training: Any = None
 
 
 class Sections(StageSection):
@@ -102,4 +109,5 @@ class Sections(StageSection):
     language: Any = None
     stages: list[Any] | None = Field(None, min_length=1)
     decoder: Any = None
+    seed: int = Field(1, ge=0, lt=2**31)
     extends: None = None

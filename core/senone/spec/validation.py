@@ -56,6 +56,8 @@ def _explain(model: type[BaseModel], fault: dict[str, Any], owner: str) -> str:
         return f"{fault['ctx']['error']}."
     if kind in ("model_type", "dict_type"):
         return f"Expected keys with values here, not {given!r}."
+    if kind == "string_pattern_mismatch" and keys[-1] == "device":
+        return f'"{given}" is not a device. Use auto, cpu, cuda or cuda:N.'
     if kind == "string_pattern_mismatch":
         return f'"{given}" will not do as a name. Use letters, digits and hyphens.'
     expected = fault["msg"].replace("Input should", "This should").split(", unable")[0]

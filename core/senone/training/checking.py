@@ -5,23 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from senone.corpus.audio import probe, read_blocks
-from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
 from senone.corpus.speakers import named_speakers, recording_key
 from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError, counted
-from senone.interfaces import Place, Task, Utterance
-from senone.kernels import in_threads
+from senone.interfaces import Utterance
 from senone.language.knowledge import Language
-from senone.spec import Stage, load_spec
+from senone.spec import load_spec
 
-from .overlong import find_overlong
 from .preparation import prepare
-
-ANY_RATE = 8000
-Durations = dict[Utterance, float]
+from .rehearsal import Durations, measure_durations, rehearse
 
 
 @dataclass(frozen=True)
@@ -42,12 +34,13 @@ class Report:
     """How often normalising drops each character."""
 
     @contextmanager
-    def catching(self, place: Place | None = None) -> Iterator[None]:
-        """Record an error, at `place` if it has none, and go on after the block."""
+    def catching(self) -> Iterator[None]:
+        """Record an error, and go on after the block."""
         try:
             yield
         except SenoneError as error:
-            self.errors = [*dict.fromkeys(self.errors + error.at(place))]
+            self.errors += error.problems
+        self.errors = [*dict.fromkeys(self.errors)]
 
 
 def check_spec(path: Path, settings: Sequence[str], allow_commands: bool) -> Report:
@@ -56,7 +49,10 @@ def check_spec(path: Path, settings: Sequence[str], allow_commands: bool) -> Rep
         spec = load_spec(path, settings, report.errors)
         splits = read_splits(spec, allow_commands, report.errors)
         parts = {"train": splits.train, "dev": splits.dev, "test": splits.test}
-        durations = {name: _durations(part, name != "test", report) for name, part in parts.items()}
+        durations = {
+            name: measure_durations(part, name != "test", report.errors)
+            for name, part in parts.items()
+        }
         for name in ("test",) if splits.dev_held_out else ("dev", "test"):
             report.notes += _overlaps(name, parts[name], splits.train)
         prepared = prepare(spec, splits, [])
@@ -65,29 +61,8 @@ def check_spec(path: Path, settings: Sequence[str], allow_commands: bool) -> Rep
         _list_removed(
             [utterance for part in parts.values() for utterance in part], language, report
         )
-        for index, stage in enumerate(spec.stages):
-            with report.catching(spec.place("stages", index, "frontend")):
-                _try_stage(stage, durations["train"], language, report)
+        report.notes += rehearse(spec, prepared, durations["train"], report.errors)
     return report
-
-
-def _durations(utterances: list[Utterance], taken_whole: bool, report: Report) -> Durations:
-    def measure(utterance: Utterance) -> float | Problem:
-        """From the header where it says; an empty stretch is read, to learn why it is empty."""
-        try:
-            audio = utterance.audio
-            seconds = (
-                probe(audio).duration or sum(map(len, read_blocks(audio, ANY_RATE))) / ANY_RATE
-            )
-            if taken_whole and seconds > LONGEST_SECONDS:
-                raise too_long(LONGEST_SECONDS)
-            return seconds
-        except SenoneError as error:
-            return unreadable(utterance, error)
-
-    results = dict(zip(utterances, in_threads(measure, utterances, together=32), strict=True))
-    report.errors += [result for result in results.values() if isinstance(result, Problem)]
-    return {u: result for u, result in results.items() if not isinstance(result, Problem)}
 
 
 def _summary(utterances: list[Utterance], durations: Durations, language: Language) -> PartSummary:
@@ -107,21 +82,6 @@ def _list_removed(utterances: list[Utterance], language: Language, report: Repor
         marks = ", ".join(f"{mark} ({count:,})" for mark, count in report.removed.items())
         advice = "If any is a letter, list it under language.text.keep."
         report.notes.append(Problem(f"Normalising removes: {marks}. {advice}"))
-
-
-def _try_stage(stage: Stage, durations: Durations, language: Language, report: Report) -> None:
-    """Set the stage up as training would, on the lengths of the audio alone."""
-    made = {kind: choice.create() for kind, choice in stage.components.items()}
-    if not (durations and "frontend" in made and "model" in made):
-        return
-    frontend, model, vocabulary = made["frontend"], made["model"], language.vocabulary
-    frontend.configure(usual_rate([utterance.audio for utterance in durations]))
-    frames = (np.array([*durations.values()]) * frontend.frame_rate).astype(int)
-    total = max(int(frames.sum()), 1)
-    model.plan(Task(vocabulary.phones, frontend.size, frontend.frame_rate, total, [total], False))
-    words = [vocabulary.encode(language.normalizer.tokens(u.text or "")) for u in durations]
-    _, notes = find_overlong([*durations], words, frames, vocabulary, model.head.units)
-    report.notes += [note for note in notes if note not in report.notes]
 
 
 def _overlaps(name: str, part: list[Utterance], train: list[Utterance]) -> list[Problem]:

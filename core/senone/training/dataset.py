@@ -1,32 +1,44 @@
 """The training utterances, with the alignments and adaptations that training keeps up to date."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
-from senone.hmm.alignment import even_alignment
-from senone.interfaces import Alignment, Array, Batch, Ints, State
+from senone.hmm.alignment import even_alignment, stretched
+from senone.hmm.topology import fewest_frames
+from senone.interfaces import Alignment, Array, Batch, Floats, Ints, State, Utterance
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
 
 BATCH_FRAMES = 8000
+LENGTH_BLUR = 0.15
 Numbers = Sequence[int]
+
+
+def encoded(utterances: Iterable[Utterance], language: Language) -> list[Ints]:
+    tokens = (language.normalizer.tokens(utterance.text or "") for utterance in utterances)
+    return [language.vocabulary.encode(sentence) for sentence in tokens]
 
 
 class TrainingSet:
     """Utterances are known by their numbers in the feature set."""
 
-    def __init__(self, features: FeatureSet, language: Language) -> None:
+    def __init__(
+        self,
+        features: FeatureSet,
+        passes: Passes,
+        distort: Callable[[Floats, np.random.Generator], None] | None = None,
+    ) -> None:
         self.utterances, self.features = features.utterances, features.features
-        self.lengths, self.vocabulary = features.features.lengths, language.vocabulary
+        self.passes, self.distort = passes, distort
+        self.lengths = features.features.lengths
+        self.head_frames: Array = passes.head.frames(self.lengths)
         self.speakers = by_speaker(self.utterances)
-        tokens = (language.normalizer.tokens(u.text or "") for u in self.utterances)
-        self.words: list[Ints] = [self.vocabulary.encode(sentence) for sentence in tokens]
+        self.words = encoded(self.utterances, passes.language)
         self.usable = np.arange(len(self.utterances))
         self.alignments: list[Alignment | None] = [None] * len(self.utterances)
         self.adaptations: list[Array | None] = [None] * len(self.utterances)
@@ -47,39 +59,57 @@ class TrainingSet:
         edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), len(numbers)]
         return [numbers[start:end] for start, end in pairwise(edges)]
 
+    def shuffled_batches(
+        self, numbers: Numbers, frames: int, chance: np.random.Generator
+    ) -> list[Numbers]:
+        """Utterances of nearly one length go together, but not the same ones each time."""
+        blurred = self.lengths[numbers] * chance.uniform(1, 1 + LENGTH_BLUR, len(numbers))
+        batches: list[list[int]] = [[]]
+        longest = 0
+        for number in np.asarray(numbers)[np.argsort(blurred)].tolist():
+            longest = max(longest, int(self.lengths[number]))
+            if batches[-1] and longest * (len(batches[-1]) + 1) > frames:
+                batches.append([])
+                longest = int(self.lengths[number])
+            batches[-1].append(number)
+        return [batches[index] for index in chance.permutation(len(batches))]
+
     def aligned(self, numbers: Numbers) -> tuple[list[int], list[Alignment]]:
         found = {n: alignment for n in numbers if (alignment := self.alignments[n])}
         return [*found], [*found.values()]
 
-    def batch(self, numbers: Numbers) -> Batch:
+    def batch(self, numbers: Numbers, seed: int = 0) -> Batch:
         adaptations = [self.adaptations[number] for number in numbers]
-        features = self.features.joined(numbers)
-        return Batch(features, self.lengths[numbers], self.aligned(numbers)[1], adaptations)
+        features, lengths = self.features.joined(numbers), self.lengths[numbers]
+        if self.distort:
+            chance = np.random.default_rng(seed)
+            for utterance in np.split(features, np.cumsum(lengths[:-1])):
+                self.distort(utterance, chance)
+        return Batch(features, lengths, self.aligned(numbers)[1], adaptations, seed)
 
-    def start_flat(self, numbers: Numbers, states: int) -> None:
+    def start_flat(self, numbers: Numbers) -> None:
+        states = self.passes.head.units.states
         for number in numbers:
-            phones = self.vocabulary.shortest_phones(self.words[number])
-            self.alignments[number] = even_alignment(phones, self.lengths[number], states)
+            phones = self.passes.vocabulary.shortest_phones(self.words[number])
+            self.alignments[number] = even_alignment(phones, self.head_frames[number], states)
 
-    def realign(
-        self, numbers: Numbers, passes: Passes, threads: int | None, keep_pauses: bool = False
-    ) -> None:
+    def realign(self, numbers: Numbers, threads: int | None, keep_pauses: bool = False) -> None:
         def align(batch: Numbers) -> None:
             for n in batch:
                 previous = self.alignments[n] if keep_pauses else None
-                self.alignments[n] = passes.aligner.refine(
+                self.alignments[n] = self.passes.aligner.refine(
                     self.features[n], self.words[n], self.adaptations[n], previous
                 )
 
         for _ in in_threads(align, self.batches(numbers), threads):
             pass
 
-    def adapt(self, passes: Passes, threads: int | None) -> None:
+    def adapt(self, threads: int | None) -> None:
         def adapt(speaker: Numbers) -> None:
-            sample = passes.sample(self.aligned(speaker)[0], self.lengths.__getitem__)
+            sample = self.passes.sample(self.aligned(speaker)[0], self.lengths.__getitem__)
             if sample:
                 features, previous = self.features.take(sample), self.adaptations[sample[0]]
-                found = passes.model.adapt([*features], self.aligned(sample)[1], previous)
+                found = self.passes.model.adapt([*features], self.aligned(sample)[1], previous)
                 for number in speaker:
                     self.adaptations[number] = found
 
@@ -87,15 +117,17 @@ class TrainingSet:
             pass
 
     def take_alignments(self, other: "TrainingSet") -> None:
-        """From the same utterances under another frontend, stretched to these frames."""
+        """From the same utterances under another model, mapped to this one's frames and states."""
+        units = self.passes.head.units
         for number, alignment in zip(*other.aligned(self.usable.tolist()), strict=True):
-            ends = alignment.durations.cumsum() * (self.lengths[number] / other.lengths[number])
-            durations = np.diff(ends.round(), prepend=0).astype(np.int32)
-            stretched = durations.reshape(alignment.durations.shape)
-            self.alignments[number] = replace(alignment, durations=stretched)
+            frames = self.head_frames[number]
+            if fewest_frames(alignment.phones, units) <= frames:
+                self.alignments[number] = stretched(alignment, frames, units.states)
 
     def state(self) -> State:
         numbers, alignments = self.aligned(range(len(self.alignments)))
+        if not numbers:
+            return {}
         adapted = {n: self.adaptations[own[0]] for n, own in enumerate(self.speakers)}
         return {
             "aligned": np.array(numbers),
@@ -106,6 +138,8 @@ class TrainingSet:
         }
 
     def restore(self, state: State) -> None:
+        if not state:
+            return
         parts = (np.split(state[name], state["ends"][:-1]) for name in ("phones", "durations"))
         for number, phones, durations in zip(state["aligned"], *parts, strict=True):
             self.alignments[number] = Alignment(phones, durations)

@@ -12,7 +12,8 @@ from senone.corpus.audio import audio_suffixes
 from senone.corpus.speakers import in_canonical_order, recording_key
 from senone.interfaces import Utterance
 from senone.kernels import in_threads
-from senone.spec import Choice, Spec
+from senone.run import Run
+from senone.spec import Choice, Spec, Stage
 from senone.storage import digest
 
 from .preparation import Preparation
@@ -22,10 +23,15 @@ FILES_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class StageKeys:
-    train_features: str
+    frontend: str
+    """Of all that makes the stage's features, apart from the audio that they are made of."""
+    perturbation: str
     dev_features: str
     model: str
     graph: str
+
+    def features(self, perturbation: str) -> str:
+        return digest(self.frontend, perturbation)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,9 @@ class RunKeys:
     """By a name that tells the user what has changed."""
 
     def in_use(self) -> set[str]:
-        return {self.language, *(key for keys in self.stages.values() for key in astuple(keys))}
+        stages = self.stages.values()
+        features = (keys.features(other.perturbation) for keys in stages for other in stages)
+        return {self.language, *features, *(key for keys in stages for key in astuple(keys))}
 
 
 def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
@@ -55,15 +63,37 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     # The decoder aligns, but always at its own weights, so these do not enter.
     aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
     for stage in spec.stages:
-        components = {kind: _component_key(choice) for kind, choice in stage.components.items()}
-        features = digest(components["frontend"], audio["training"], inputs["Senone itself"])
+        own = {kind: _component_key(choice) for kind, choice in stage.components.items()}
+        changing = [_component_key(choice) for choice in stage.augment if choice.create().copies]
+        perturbation = digest(changing, spec.seed) if changing else ""
+        origin, feeder = _origin_key(stage, stages), stages.get(stage.features_from or "")
+        made_by = feeder.model if feeder else (own["frontend"], origin or perturbation)
+        frontend = digest(made_by, audio["training"], inputs["Senone itself"])
+        # A model that adapts makes dev's features by recognising it.
+        dev = digest(frontend, audio["dev"], feeder and (feeder.graph, decoder, text["dev"]))
+        seed = spec.seed if stage.model.is_network or stage.augment else None
+        choices = digest([*map(_component_key, stage.choices)], stage.training.model_dump(), seed)
         source = stage.align_with and stages[stage.align_with].model
-        model = digest(features, components, text["training"], words, aligner, source)
-        dev, graph = digest(features, audio["dev"]), digest(model, language_key)
-        stages[stage.name] = StageKeys(features, dev, model, graph)
-        inputs[f'the stage "{stage.name}"'] = digest(components, stage.align_with)
+        judged_on = stage.model.is_network and (dev, text["dev"])
+        model = digest(
+            frontend, choices, text["training"], words, aligner, source, origin, judged_on
+        )
+        stages[stage.name] = StageKeys(
+            frontend, perturbation, dev, model, digest(model, language_key)
+        )
+        outside = origin if isinstance(stage.init_from, Path) else stage.init_from
+        inputs[f'the stage "{stage.name}"'] = digest(
+            choices, stage.align_with, stage.features_from, outside
+        )
     inputs["the list of stages"] = digest([*stages])
     return RunKeys(language_key, stages, inputs)
+
+
+def _origin_key(stage: Stage, earlier: dict[str, StageKeys]) -> str | None:
+    """Of the model that `init_from` names."""
+    if not isinstance(stage.init_from, Path):
+        return stage.init_from and earlier[stage.init_from].model
+    return digest([_file_hash(path) for path in sorted(Run(stage.init_from).files()[1:])])
 
 
 def _audio_key(utterances: Sequence[Utterance]) -> str:
@@ -94,7 +124,14 @@ def _source_state(path: Path, command: str | None) -> object:
 def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:
     package = choice.entry.registration.factory.partition(":")[0].partition(".")[0]
     options = {name: value for name, value in choice.resolved().items() if name not in without}
-    return digest(options, _source_hash(package))
+    files = {
+        name: _contents_key(value) for name, value in choice.options if isinstance(value, Path)
+    }
+    return digest(options | files, _source_hash(package))
+
+
+def _contents_key(path: Path) -> str:
+    return digest([_file_hash(file) for file in (path, *sorted(path.rglob("*")))])
 
 
 def _file_hash(path: Path) -> str:

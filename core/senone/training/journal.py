@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from senone.errors import Problem
+from senone.errors import Problem, SenoneError
 from senone.events import Event, Listener, Measured
 from senone.files import write_text
 
@@ -15,8 +15,9 @@ from .fingerprints import RunKeys
 class Journal:
     """A listener that records events and passes them on."""
 
-    def __init__(self, path: Path, keys: RunKeys, listener: Listener) -> None:
-        self.path, self.keys, self.listener = path, keys, listener
+    def __init__(self, run: Path, keys: RunKeys, listener: Listener, tensorboard: bool) -> None:
+        self.path, self.keys, self.listener = run / "metrics.jsonl", keys, listener
+        self.board = _board(run / "tensorboard") if tensorboard else None
         self.notes: list[str] = []
 
     def __call__(self, event: Event) -> None:
@@ -26,7 +27,14 @@ class Journal:
             record = {"key": self.keys.stages[event.stage].model, **vars(event)}
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(record) + "\n")
+            if self.board:
+                tag = f"{event.stage}/{event.step}/{event.name}".replace(" ", "_").replace("+", "_")
+                self.board.add_scalar(tag, event.value, event.epoch or 0)
         self.listener(event)
+
+    def close(self) -> None:
+        if self.board:
+            self.board.close()
 
     def tidy(self) -> None:
         """Drop the lines of replaced stages, and those that a resumed run wrote again."""
@@ -38,3 +46,11 @@ class Journal:
                 if record["key"] in in_use:
                     lines[tuple(record.values())] = line
         write_text(self.path, "".join(lines.values()))
+
+
+def _board(folder: Path) -> Any:
+    try:
+        from tensorboardX import SummaryWriter
+    except ImportError:
+        raise SenoneError("Writing for TensorBoard needs: pip install tensorboardX") from None
+    return SummaryWriter(str(folder), flush_secs=10)

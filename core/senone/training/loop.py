@@ -3,21 +3,26 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from senone.errors import SenoneError
 from senone.events import Step
-from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Tally
-from senone.recognition.passes import Passes
+from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Progress, Tally
 from senone.run import restore_state, stored_state
 from senone.storage import load_arrays, nested, part_of, save_arrays
 
 from .dataset import Numbers, TrainingSet
+from .selection import Merit, Selection
 
-CHECKPOINT_SECONDS = 60
+CHECKPOINT_SECONDS = 30
+DEV_FRAMES = 60_000
+AVERAGING_SLACK = 0.01
+"""The mean of the best models is kept unless its accuracy is this far below the best one's."""
 
 
 def epoch_cost(epoch: Epoch, frames: int) -> float:
@@ -26,85 +31,203 @@ def epoch_cost(epoch: Epoch, frames: int) -> float:
 
 
 @dataclass
+class Position:
+    """Where training stands. All chance follows from this and the seed."""
+
+    phase: int = 0
+    epoch: int = 0
+    batch: int = 0
+    steps: int = 0
+    """In this phase."""
+    seconds: float = 0.0
+    """In this phase."""
+    objective: float = 0.0
+    """In this epoch so far, over `count` frames."""
+    count: float = 0.0
+
+
+@dataclass
 class Trainer:
-    passes: Passes
     loss: Loss[Any]
     optimizer: Optimizer[Any]
     parallelizer: Parallelizer[Any]
     data: TrainingSet
+    dev: TrainingSet | None
+    """For phases with `keep_best`."""
+    seed: int
     checkpoint: Path
+    at: Position = field(default_factory=Position)
+    selection: Selection = field(default_factory=Selection)
+    earlier_seconds: float = 0.0
+    """Spent in the loop by commands that were interrupted."""
+
+    def __post_init__(self) -> None:
+        self.model = self.data.passes.model
+        self.started = self.saved = self.ticked = time.monotonic()
 
     def run(
-        self, phases: Sequence[Phase], steps: Sequence[Step], validate: Callable[[Step], None]
+        self, phases: Sequence[Phase], steps: Sequence[Step], watch: Callable[[Step], None]
     ) -> None:
-        """Train from the checkpoint, if any. `validate` follows each phase but the last."""
-        resume, saved = self._resume(), time.monotonic()
-        frames = int(self.data.lengths.sum())
+        """Train from the checkpoint, if any. `watch` follows each phase but the last."""
+        self._resume()
         for number, (phase, step) in enumerate(zip(phases, steps, strict=True)):
-            costs = [epoch_cost(epoch, frames) for epoch in phase.epochs]
-            for index, epoch in enumerate(phase.epochs):
-                step.progress(sum(costs[:index]) / sum(costs))
-                if (number, index) < resume:
-                    continue
-                if (objective := self._epoch(epoch)) is not None:
-                    step.measure(self.loss.objective, objective, index + 1)
-                last = index + 1 == len(phase.epochs)
-                if last and phase is not phases[-1]:
-                    validate(step)
-                if last or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    self._save((number, index + 1))
-                    saved = time.monotonic()
+            if number == self.at.phase:
+                self._phase(phase, step)
+                if phase.recognizes and phase is not phases[-1]:
+                    watch(step)
+                self.at, self.selection = Position(number + 1), Selection()
+                self.optimizer.begin(self.model)
+                self._save()
             step.progress(1)
 
-    def _epoch(self, epoch: Epoch) -> float | None:
-        """Returns the objective per frame, if the loss measured one."""
-        data, model, workers = self.data, self.passes.model, self.parallelizer.workers
+    def judge(self) -> Merit:
+        """The model as it stands, on dev."""
+        assert self.dev is not None
+        numbers, _ = self.dev.aligned(self.dev.sample(DEV_FRAMES))
+        if not numbers:
+            raise SenoneError("No transcript of dev could be aligned. Do they belong to its audio?")
+        total, chance = Tally({}), np.random.default_rng(0)
+        for batch in self.dev.shuffled_batches(numbers, DEV_FRAMES // 15, chance):
+            total.add(self.loss.judge(self.model, self.dev.batch(batch)))
+        return total.correct / max(total.judged, 1), total.objective / total.count
+
+    def _phase(self, phase: Phase, step: Step) -> None:
+        at, frames, self.ticked = self.at, int(self.data.lengths.sum()), time.monotonic()
+        costs = np.cumsum([0, *(epoch_cost(epoch, frames) for epoch in phase.epochs)])
+        while at.batch or not self._is_over(phase):
+            part = (costs[at.epoch : at.epoch + 2] / costs[-1]).tolist()
+            self._epoch(phase, step, part)
+            if at.count:
+                step.measure(self.loss.objective, at.objective / at.count, at.epoch + 1)
+            if phase.keep_best:
+                merit = self.judge()
+                self.selection.offer(merit, self.model.state(), phase.keep_best)
+                step.measure(f"dev {self.loss.objective}", merit[1], at.epoch + 1)
+                step.measure(f"dev {self.loss.accuracy}", 100 * merit[0], at.epoch + 1)
+            at.epoch, at.batch, at.objective, at.count = at.epoch + 1, 0, 0.0, 0.0
+            self._save_if_due()
+        if self.selection.kept:
+            self._keep_the_best()
+
+    def _is_over(self, phase: Phase) -> bool:
+        impatient = self.selection.stale >= (phase.patience or math.inf)
+        return self.at.epoch == len(phase.epochs) or self._spent(phase) >= 1 or impatient
+
+    def _spent(self, phase: Phase) -> float:
+        """The larger share of the phase's steps and of its time."""
+        at = self.at
+        return max(at.steps / (phase.steps or math.inf), at.seconds / (phase.seconds or math.inf))
+
+    def _keep_the_best(self) -> None:
+        """Models from far apart in training may average badly."""
+        mean, best = self.selection.candidates()
+        self.model.restore(mean, self.model.state_version)
+        if self.judge()[0] < self.selection.kept[0][0][0] - AVERAGING_SLACK:
+            self.model.restore(best, self.model.state_version)
+
+    def _epoch(self, phase: Phase, step: Step, part: list[float]) -> None:
+        """`part` is where it starts and ends, as shares of the phase's epochs."""
+        at, epoch = self.at, phase.epochs[self.at.epoch]
+        step.progress(max(part[0], self._spent(phase)))
+        batches = self._batches(epoch)
+        size = len(batches) if self.optimizer.cadence == "epoch" else self.parallelizer.replicas
+        while at.batch < len(batches):
+            group = range(len(batches))[at.batch : at.batch + size]
+            done = part[0] + (part[1] - part[0]) * at.batch / len(batches)
+            progress = Progress(max(done, self._spent(phase)), self.selection.setbacks)
+            tally = self.parallelizer.combine(partial(self._add_up, epoch, batches), group)
+            try:
+                self.optimizer.update(self.model, epoch, tally, progress)
+            except FloatingPointError as error:
+                raise self._diverged(str(error), [n for i in group for n in batches[i]]) from None
+            at.objective, at.count = at.objective + tally.objective, at.count + tally.count
+            now = time.monotonic()
+            at.batch, at.steps, at.seconds = (
+                group.stop,
+                at.steps + 1,
+                at.seconds + now - self.ticked,
+            )
+            self.ticked = now
+            if at.batch == len(batches) or self._spent(phase) >= 1:
+                return
+            step.progress(progress.fraction)
+            self._save_if_due()
+
+    def _batches(self, epoch: Epoch) -> list[Numbers]:
+        data, at = self.data, self.at
         chosen = data.sample(epoch.max_frames)
-        if epoch.realign:
-            data.realign(chosen, self.passes, workers, epoch.keep_pauses)
-        elif not any(data.alignments):
-            data.start_flat(chosen, self.passes.head.units.states)
-        if epoch.adapt:
-            data.adapt(self.passes, workers)
+        if not at.batch:  # Else the checkpoint holds what this did.
+            self._prepare(epoch, chosen)
         numbers, alignments = data.aligned(chosen)
         if not numbers:
             raise SenoneError("No transcript could be aligned. Do they belong to this audio?")
-        model.begin(epoch, alignments)
-        batches, total = data.batches(numbers), Tally({})
-        size = len(batches) if self.optimizer.cadence == "epoch" else workers
-        for start in range(0, len(batches), size):
-            group = range(len(batches))[start : start + size]
-            tally = self.parallelizer.combine(partial(self._add_up, epoch, batches), group)
-            self.optimizer.update(model, epoch, tally)
-            total.add(Tally({}, tally.objective, tally.count))
-        return total.objective / total.count if total.count else None
+        self.model.begin(epoch, alignments)
+        self.loss.begin(self.model, epoch, alignments)
+        if epoch.batch_frames is None:
+            return data.batches(numbers)
+        chance = np.random.default_rng([self.seed, at.phase, at.epoch])
+        return data.shuffled_batches(numbers, epoch.batch_frames, chance)
+
+    def _prepare(self, epoch: Epoch, chosen: Numbers) -> None:
+        workers = self.parallelizer.workers
+        parts = [
+            (self.data, chosen),
+            *([(self.dev, self.dev.sample(DEV_FRAMES))] if self.dev else []),
+        ]
+        for data, numbers in parts:
+            if epoch.realign:
+                data.realign(numbers, workers, epoch.keep_pauses)
+            elif not any(data.alignments):
+                data.start_flat(numbers)
+        if epoch.realign:  # Accuracies under other alignments are no longer comparable.
+            self.selection = Selection(setbacks=self.selection.setbacks)
+        if epoch.adapt:
+            self.data.adapt(workers)
 
     def _add_up(self, epoch: Epoch, batches: list[Numbers], share: range) -> Tally:
-        tally = self.loss.start(self.passes.model, epoch)
+        tally = self.loss.start(self.model, epoch)
         for index in share:
-            self.loss.add(self.passes.model, epoch, self.data.batch(batches[index]), tally)
+            seed = np.random.SeedSequence([self.seed, self.at.phase, self.at.epoch, index, 1])
+            batch = self.data.batch(batches[index], int(seed.generate_state(1)[0]))
+            self.loss.add(self.model, epoch, batch, tally)
             if not math.isfinite(tally.objective):
-                utterances = [self.data.utterances[number] for number in batches[index]]
-                raise SenoneError(
-                    f"The {self.loss.objective} became {tally.objective} in the batch of"
-                    f" {', '.join(u.id for u in utterances)}. The last checkpoint is kept.",
-                    utterances[0].place,
+                raise self._diverged(
+                    f"The {self.loss.objective} became {tally.objective}", batches[index]
                 )
         return tally
 
-    def _components(self) -> dict[str, Any]:
-        return {"model": self.passes.model, "loss": self.loss, "optimizer": self.optimizer}
+    def _diverged(self, what: str, numbers: Numbers) -> SenoneError:
+        utterances = [self.data.utterances[number] for number in numbers]
+        remedy = " A lower optimizer.lr may help." if self.optimizer.cadence == "batch" else ""
+        return SenoneError(
+            f"{what} in the batch of {', '.join(u.id for u in utterances)}."
+            f" The last checkpoint is kept.{remedy}",
+            utterances[0].place,
+        )
 
-    def _save(self, position: tuple[int, int]) -> None:
-        arrays, versions = stored_state(**self._components())
-        facts = {"versions": versions, "position": position}
-        save_arrays(self.checkpoint, arrays | nested(data=self.data.state()), facts)
+    def _save_if_due(self) -> None:
+        if time.monotonic() - self.saved > CHECKPOINT_SECONDS:
+            self._save()
 
-    def _resume(self) -> tuple[int, int]:
-        """The phase and epoch to go on from."""
+    def _save(self) -> None:
+        arrays, versions = stored_state(model=self.model, loss=self.loss, optimizer=self.optimizer)
+        dev = self.dev.state() if self.dev else {}
+        arrays |= nested(data=self.data.state(), dev=dev, selection=self.selection.state())
+        seconds = self.earlier_seconds + time.monotonic() - self.started
+        facts = {"versions": versions, "position": asdict(self.at), "seconds": seconds}
+        save_arrays(self.checkpoint, arrays, facts)
+        self.saved = time.monotonic()
+
+    def _resume(self) -> None:
         if not self.checkpoint.exists():
-            return 0, 0
+            self.optimizer.begin(self.model)
+            return
         arrays, facts = load_arrays(self.checkpoint)
-        restore_state(arrays, facts["versions"], self.checkpoint, **self._components())
+        restore_state(arrays, facts["versions"], self.checkpoint, model=self.model, loss=self.loss)
+        self.optimizer.begin(self.model)
+        restore_state(arrays, facts["versions"], self.checkpoint, optimizer=self.optimizer)
         self.data.restore(part_of(arrays, "data"))
-        return facts["position"][0], facts["position"][1]
+        if self.dev:
+            self.dev.restore(part_of(arrays, "dev"))
+        self.at, self.earlier_seconds = Position(**facts["position"]), facts["seconds"]
+        self.selection = Selection.from_state(part_of(arrays, "selection"))

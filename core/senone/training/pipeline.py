@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +13,9 @@ from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError
 from senone.events import Listener, ignore
 from senone.files import write_text
-from senone.interfaces import Hypothesis, Place, SearchSettings, Utterance
+from senone.interfaces import Hypothesis, Place, Utterance
 from senone.kernels import single_threaded_blas
-from senone.recognition.recognizer import PathLike, Recognizer
-from senone.recognition.stored import graph_path
+from senone.recognition.recognizer import PathLike
 from senone.recognition.window import Failure
 from senone.run import Run
 from senone.scoring import Reference, score
@@ -25,6 +25,7 @@ from senone.spec.document import as_yaml
 from .fingerprints import RunKeys, run_keys
 from .journal import Journal
 from .preparation import Preparation, prepare
+from .rehearsal import measure_durations, rehearse
 from .stage import TEST, StageWork, Workshop
 
 
@@ -45,6 +46,7 @@ def train(
     *,
     overwrite: bool = False,
     allow_commands: bool = False,
+    tensorboard: bool = False,
     listener: Listener = ignore,
 ) -> TrainingResult:
     """Train or resume, tune the decoder on dev, and score the test set.
@@ -58,7 +60,14 @@ def train(
     with folder.writing(), single_threaded_blas():
         keys = run_keys(loaded, prepared)
         if not _is_finished(folder, keys, overwrite):
-            unreadable = _train_stages(loaded, prepared, keys, folder, listener)
+            if len(loaded.stages) > 1:  # A later stage's fault should not wait for the first.
+                rehearse(
+                    loaded, prepared, measure_durations(prepared.splits.train, True, []), problems
+                )
+            if problems:
+                raise SenoneError(problems)
+            with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
+                unreadable = _train_stages(loaded, prepared, keys, folder, journal)
             return TrainingResult(folder.folder, _summaries(folder), unreadable, False)
     return TrainingResult(folder.folder, _summaries(folder), [], True)
 
@@ -81,23 +90,23 @@ def _is_finished(run: Run, keys: RunKeys, overwrite: bool) -> bool:
 
 
 def _train_stages(
-    spec: Spec, prepared: Preparation, keys: RunKeys, run: Run, listener: Listener
+    spec: Spec, prepared: Preparation, keys: RunKeys, run: Run, journal: Journal
 ) -> list[Problem]:
-    journal = Journal(run.folder / "metrics.jsonl", keys, listener)
     for note in prepared.notes:
         journal(note)
-    shop = Workshop(run, prepared, spec.decoder, journal)
+    shop = Workshop(run, spec, prepared, journal)
     works: dict[str, StageWork] = {}
     records, hypotheses = [], list[Hypothesis]()
     for stage in spec.stages:
-        started, stage_keys = time.monotonic(), keys.stages[stage.name]
-        works[stage.name] = work = StageWork(stage, stage_keys, shop)
-        work.train(works)
+        works[stage.name] = work = StageWork(stage, keys.stages[stage.name], shop, works)
+        trained, started = work.train(), time.monotonic()
         record = stage.resolved() | {"decoder": spec.decoder.resolved()}
-        record |= {"key": stage_keys.model, "graph": stage_keys.graph}
+        record |= {"key": work.keys.model, "graph": work.keys.graph}
         record |= {"size": dict(work.passes.model.describe()), **work.tune()}
-        hypotheses, record["test"] = _test(work, SearchSettings(**record["weights"]))
-        records.append(record | {"seconds": round(time.monotonic() - started, 1)})
+        record["dev"] |= {name.replace(" ", "_"): x for name, x in trained["accuracy"].items()}
+        hypotheses, record["test"] = _test(work)
+        seconds = trained["seconds"] + time.monotonic() - started
+        records.append(record | {"seconds": round(seconds, 1)})
     prepared.language.save(run.language_path(keys.language))
     _write_listings(run, spec, prepared, hypotheses)
     journal.tidy()
@@ -105,6 +114,7 @@ def _train_stages(
         "senone": version("senone"),
         "language": keys.language,
         "text": prepared.language.facts()["text"],
+        "seed": spec.seed,
         "stages": records,
         "notes": journal.notes,
         "inputs": keys.inputs,
@@ -113,19 +123,20 @@ def _train_stages(
     return [*shop.unreadable]
 
 
-def _test(work: StageWork, settings: SearchSettings) -> tuple[list[Hypothesis], Any]:
+def _test(work: StageWork) -> tuple[list[Hypothesis], Any]:
     """From the audio, just as `senone decode` would."""
     utterances, step = work.splits.test, work.step(TEST)
     if not utterances:
         return [], None
-    graph = graph_path(work.shop.run, work.keys.graph)
-    recognizer = Recognizer(work.frontend, work.passes, work.language, settings, graph)
+    recognizer, started = work.recognizer(), time.monotonic()
     results = [*step.part(0, 0.99).track(recognizer.transcribe_all(utterances), len(utterances))]
+    seconds = time.monotonic() - started
     work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])
     hypotheses = [result for result in results if isinstance(result, Hypothesis)]
     references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
     heard = {hypothesis.id: hypothesis.text for hypothesis in hypotheses}
-    summary = score(references, heard, work.language.normalizer).summary()
+    summary = score(references, heard, recognizer.language.normalizer).summary()
+    summary["speed"] = round(sum(hypothesis.duration for hypothesis in hypotheses) / seconds, 1)
     step.measure(f"test {work.error_name}", summary[work.error_name.lower()])
     step.progress(1)
     return hypotheses, summary

@@ -14,11 +14,10 @@ from senone.interfaces import Array, Graph, SearchSettings
 from senone.kernels import in_threads
 from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
-from senone.recognition.passes import Passes, words_of
+from senone.recognition.passes import Passes
 from senone.scoring import Counts, count_errors
 
-DEFAULT = SearchSettings(lm_weight=20.0, word_penalty=0.0)
-LM_WEIGHTS = (6.0, 8.0, 10.0, 12.5, 16.0, 20.0, 25.0, 32.0, 40.0)
+LM_WEIGHT_FACTORS = (0.2, 0.3, 0.4, 0.5, 0.625, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2)
 WORD_PENALTIES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)
 TUNING_SECONDS, WATCHING_SECONDS = 600, 120
 MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
@@ -37,20 +36,23 @@ class DevSet:
         self.references = [normalizer.words(utterance.text or "") for utterance in utterances]
         self.speakers = by_speaker(utterances)
 
-    def adapt(self, passes: Passes, graph: Graph, settings: SearchSettings) -> list[Array | None]:
-        return passes.adapt_unsupervised(self.features, self.speakers, graph, settings)
+    def adapt(
+        self, passes: Passes, graph: Graph | None, settings: SearchSettings
+    ) -> list[Array | None]:
+        return passes.adapt_unsupervised(self.features, self.speakers, lambda: graph, settings)
 
     def errors(
         self,
         passes: Passes,
-        graph: Graph,
+        graph: Graph | None,
         settings: Sequence[SearchSettings],
         adaptations: Sequence[Array | None],
         step: Step = SILENT,
     ) -> list[Counts]:
         def decode(number: int) -> list[Counts]:
-            paths = passes.search(self.features[number], adaptations[number], graph, settings)
-            said = ([passes.vocabulary.words[word] for word in words_of(path)] for path in paths)
+            features = self.features[number]
+            paths = passes.search(features, adaptations[number], graph, settings)
+            said = ([word.word for word in passes.words(path, len(features))] for path in paths)
             return [count_errors(self.references[number], words) for words in said]
 
         totals, count = [Counts()] * len(settings), len(self.references)
@@ -59,14 +61,19 @@ class DevSet:
         return totals
 
 
-def tune(dev: DevSet, passes: Passes, graph: Graph, step: Step) -> tuple[SearchSettings, Counts]:
+def tune(
+    dev: DevSet, passes: Passes, graph: Graph | None, step: Step
+) -> tuple[SearchSettings, Counts]:
     """Search along the LM weight and then the word penalty, unless the spec fixes them."""
-    best = passes.settings(DEFAULT)
+    best = passes.settings()
     adaptations = dev.adapt(passes, graph, best)
     results: dict[SearchSettings, Counts] = {}
-    axes: dict[str, Sequence[Any]] = {"lm_weight": LM_WEIGHTS, "word_penalty": WORD_PENALTIES}
+    weights = [
+        best.lm_weight if f == 1 else round(f * best.lm_weight, 2) for f in LM_WEIGHT_FACTORS
+    ]
+    axes: dict[str, Sequence[Any]] = {"lm_weight": weights, "word_penalty": WORD_PENALTIES}
     for turn, (name, values) in enumerate(axes.items()):
-        fixed = name in passes.decoder.fixed_weights
+        fixed = name in passes.fixed_weights
         line = [best] if fixed else [replace(best, **{name: value}) for value in values]
         usual = chosen = line.index(best)
         low = high = usual

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.hmm.tree import monophone_tree, tied_outputs, triphone_contexts
+from senone.hmm.tree import estimate_loops, monophone_tree, tied_outputs, triphone_contexts
 from senone.hmm.tying import grow_tree
-from senone.interfaces import AnyModel, Array, Epoch, Optimizer, Tally
+from senone.interfaces import AnyModel, Array, Epoch, Optimizer, Progress, Tally
 
 from . import EmOptions, transforms
 from .mixtures import Mixtures
-from .model import FIRST_LOOP, Gmm
+from .model import Gmm
 from .schedule import HMM_STATES, GmmEpoch
 
 LEAF_FRAMES = 60
@@ -18,13 +18,12 @@ FEWEST_FRAMES = 3.0
 VARIANCE_FLOOR = 0.01
 OCCUPANCY_POWER = 0.3
 SPLIT_DISTANCE = 0.2
-LOOP_PRIOR_FRAMES = 5
 
 
 class ExpectationMaximization(Optimizer[EmOptions]):
     cadence = "epoch"
 
-    def update(self, model: AnyModel, epoch: Epoch, tally: Tally) -> None:
+    def update(self, model: AnyModel, epoch: Epoch, tally: Tally, progress: Progress) -> None:
         assert isinstance(model, Gmm) and isinstance(epoch, GmmEpoch)
         sums = tally.sums
         if epoch.estimate == "lda":  # A tree follows, which makes mixtures of the new size.
@@ -59,8 +58,7 @@ class ExpectationMaximization(Optimizer[EmOptions]):
     def _estimate(self, model: Gmm, owners: Array, sums: Array, visits: Array) -> None:
         model.mixtures = estimate(owners, sums, self.options.variance_prior)
         frames = np.bincount(owners, sums[:, -1])
-        loops = (frames - visits + LOOP_PRIOR_FRAMES * FIRST_LOOP) / (frames + LOOP_PRIOR_FRAMES)
-        model.units = replace(model.units, loops=np.clip(loops, 0.01, 0.99).astype(np.float32))
+        model.units = replace(model.units, loops=estimate_loops(frames, visits))
 
 
 def estimate(owners: Array, sums: Array, variance_prior: float) -> Mixtures:

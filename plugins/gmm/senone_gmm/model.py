@@ -8,6 +8,7 @@ import numpy as np
 
 from senone.context import delta_matrix, splice
 from senone.hmm.tree import (
+    FIRST_LOOP,
     aligned_outputs,
     monophone_tree,
     restore_units,
@@ -35,7 +36,6 @@ from .mixtures import Mixtures
 from .schedule import HMM_STATES
 
 REACH = 4
-FIRST_LOOP = 0.75
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
 PRIOR_FRAMES = 50
@@ -133,6 +133,13 @@ class Gmm(AcousticModel[GmmOptions], Head):
         adapted += np.linalg.slogdet(transform[:, :-1])[1]
         gain = adapted - self.unadapted.accumulate(frames, outputs).mean()
         return bool(gain > LEAST_GAIN + OVERFIT_GAIN * transform.size / len(frames))
+
+    @property
+    def feature_format(self) -> tuple[int, float]:
+        return self.projection.shape[1], self.units.frame_rate
+
+    def features(self, features: Floats, adaptation: Array | None) -> Floats:
+        return self.project(features, None, [adaptation])
 
     def describe(self) -> Mapping[str, int]:
         return {"states": self.units.outputs, "gaussians": len(self.mixtures.counts)}

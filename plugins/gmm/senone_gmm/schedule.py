@@ -43,15 +43,15 @@ def plan(options: GmmOptions, task: Task) -> list[Phase]:
     # Each later phase starts again from one Gaussian a state, on the alignments so far.
     retie = GmmEpoch(estimate="tree", size=leaves)
     phases: dict[str, list[GmmEpoch]] = {}
-    if not task.aligned:
+    if not task.source:
         size = min(gaussians, 6 * roots)
         phases["monophones"] = _grow("-RRRRRRR-R-R-R", roots, size, MONOPHONE_FRAMES)
     growth = (
         _grow("---R--", leaves, working // 2) if lda else _grow("---R---r---r", leaves, working)
     )
-    if triphones or task.aligned or not lda:
+    if triphones or task.source or not lda:
         name = "triphones" if triphones else "mixtures"
-        phases[name] = [replace(retie, realign=not task.aligned), *growth]
+        phases[name] = [replace(retie, realign=not task.source), *growth]
     if lda:
         project = GmmEpoch(realign=True, keep_pauses=True, estimate="lda")
         phases["LDA+MLLT"] = [project, retie, *_grow("-m-m-mr--m-r---", leaves, working)]

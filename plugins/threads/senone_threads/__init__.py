@@ -13,6 +13,6 @@ class ThreadsOptions(Options):
 
 @hookimpl
 def senone_components() -> list[Registration]:
-    summary = "Adds up statistics in threads of one process"
+    summary = "Shares the work among threads of one process"
     factory = "senone_threads.parallelizer:Threads"
     return [Registration("parallelizer", "threads", summary, factory, ThreadsOptions)]

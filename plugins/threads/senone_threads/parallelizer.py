@@ -12,6 +12,8 @@ class Threads(Parallelizer[ThreadsOptions]):
         return self.options.workers or core_count()
 
     def combine(self, work: Callable[[range], Tally], batches: range) -> Tally:
+        if len(batches) == 1:  # A network shares one batch among the threads by itself.
+            return work(batches)
         # Fixed shares, added in order, so that a run repeats exactly.
         count = max(min(self.workers, len(batches)), 1)
         total, *others = in_threads(work, [batches[first::count] for first in range(count)], count)

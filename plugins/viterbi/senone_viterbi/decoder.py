@@ -8,7 +8,7 @@ from senone.interfaces import (
     Decoder,
     Floats,
     Graph,
-    Search,
+    GraphSearch,
     SearchSettings,
     WordEnds,
 )
@@ -26,11 +26,11 @@ class ViterbiDecoder(Decoder[ViterbiOptions]):
     def fixed_weights(self) -> dict[str, float]:
         return self.options.model_dump(include={"lm_weight", "word_penalty"}, exclude_none=True)
 
-    def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> Search:
+    def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> GraphSearch:
         return ViterbiSearch(graph, lm or NO_LM, self.options, settings)
 
 
-class ViterbiSearch(Search):
+class ViterbiSearch(GraphSearch):
     def __init__(
         self, graph: Graph, lm: Graph, options: ViterbiOptions, settings: SearchSettings
     ) -> None:

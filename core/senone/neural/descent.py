@@ -1,0 +1,82 @@
+"""The base of optimizers that follow a gradient: the schedule, decay, clipping and state."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
+
+import torch
+
+from senone.interfaces import AnyModel, Epoch, Optimizer, Progress, State, Tally
+
+from .network import Network
+from .options import DescentOptions
+
+DescentOptionsT = TypeVar("DescentOptionsT", bound=DescentOptions)
+Groups = list[dict[str, Any]]
+LEAST_SHARE = 0.01
+
+
+def learning_rate(options: DescentOptions, progress: Progress) -> float:
+    if progress.fraction < options.warmup:
+        return options.lr * max(progress.fraction / options.warmup, LEAST_SHARE)
+    past = min((progress.fraction - options.warmup) / (1 - options.warmup), 1)
+    share = {
+        "linear": 1 - past,
+        "cosine": (1 + math.cos(math.pi * past)) / 2,
+        "exponential": LEAST_SHARE**past,
+        "plateau": 0.5**progress.setbacks,
+        "constant": 1,
+    }[options.schedule]
+    return options.lr * max(float(share), LEAST_SHARE)
+
+
+class Descent(Optimizer[DescentOptionsT], ABC):
+    cadence = "batch"
+
+    @abstractmethod
+    def create(self, groups: Groups) -> torch.optim.Optimizer:
+        """The groups hold the weights, with their `lr` and `weight_decay`."""
+
+    def begin(self, model: AnyModel) -> None:
+        assert isinstance(model, Network)
+        self.weights = dict(model.weights.named_parameters())
+        self.method = self.create(
+            [
+                {
+                    "params": [w for w in self.weights.values() if (w.dim() > 1) == decays],
+                    "weight_decay": self.options.weight_decay * decays,
+                    "lr": self.options.lr,
+                }
+                for decays in (True, False)
+            ]
+        )
+
+    def update(self, model: AnyModel, epoch: Epoch, tally: Tally, progress: Progress) -> None:
+        gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        if not math.isfinite(size := norm.item()):
+            raise FloatingPointError(f"The gradient became {size}")
+        if self.options.clip and size > self.options.clip:
+            torch.nn.utils.clip_grads_with_norm_(self.weights.values(), self.options.clip, norm)
+        for group in self.method.param_groups:
+            group["lr"] = learning_rate(self.options, progress)
+        self.method.step()
+        self.method.zero_grad()
+
+    def state(self) -> State:
+        return {
+            f"{name}/{key}": tensor.cpu().numpy()
+            for name, weight in self.weights.items()
+            for key, tensor in self.method.state.get(weight, {}).items()
+            if tensor is not None
+        }
+
+    def restore(self, state: State, version: int) -> None:
+        order = [id(weight) for group in self.method.param_groups for weight in group["params"]]
+        stored = self.method.state_dict()
+        for path, array in state.items():
+            name, _, key = path.partition("/")
+            if name in self.weights:  # Pretraining's decoders may have gone.
+                own = stored["state"].setdefault(order.index(id(self.weights[name])), {})
+                own[key] = torch.tensor(array)
+        self.method.load_state_dict(stored)

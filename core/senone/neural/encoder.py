@@ -1,0 +1,92 @@
+"""A network's layers, from features to what its heads take."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import accumulate
+from operator import mul
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from senone.errors import SenoneError
+from senone.interfaces import Floats, Ints
+
+from .layers import Block, Layer, Padding
+
+MOST_PARAMETERS = 1_000_000_000
+SHAPE_STEP = 12
+"""Batches are padded to a multiple of this, as torch prepares its kernels anew for each shape."""
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, blocks: Sequence[Block[Any]], size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+        self.stack: list[Layer] = []
+        self.sizes, parameters = [size], 0
+        """Of the input, and then after each layer; and so are `strides`."""
+        for layer in (layer for block in blocks for layer in block.layers(self.sizes[-1])):
+            self.stack.append(layer)
+            self.sizes.append(layer.size)
+            if (
+                parameters := parameters + sum(map(torch.numel, layer.parameters()))
+            ) > MOST_PARAMETERS:
+                raise SenoneError(f"A network has at most {MOST_PARAMETERS:,} parameters.")
+        self.layers = nn.ModuleList(self.stack)
+        self.strides = [
+            *accumulate((layer.stride for layer in self.stack), mul, initial=Fraction(1))
+        ]
+        if min(self.strides) < 1:
+            raise SenoneError(
+                "These blocks would give more frames than they take. Put a subsample before"
+                " multiframe, with a factor at least as large."
+            )
+
+    @property
+    def lookahead(self) -> int | None:
+        """At most how many later frames of features an output depends on; None if on all."""
+        total = Fraction(0)
+        for layer, stride in zip(self.stack, self.strides, strict=False):
+            if layer.lookahead is None:
+                return None
+            total += layer.lookahead * stride
+        return math.ceil(total)
+
+    def normalize_like(self, sample: Sequence[Floats]) -> None:
+        """Give each feature a mean of 0 and a variance of 1."""
+        count = sum(map(len, sample))
+        if count:
+            mean = sum(frames.sum(axis=0, dtype=np.float64) for frames in sample) / count
+            variance = sum(((frames - mean) ** 2).sum(axis=0) for frames in sample) / count
+            self.mean.copy_(torch.as_tensor(mean))
+            self.scale.copy_(torch.as_tensor(variance).clamp(min=1e-8).rsqrt())
+
+    def forward(
+        self, features: Floats, lengths: Ints, depth: int | None = None
+    ) -> tuple[Tensor, Padding]:
+        """Utterances laid end to end, through all the layers or the first `depth`."""
+        time, device = math.ceil(lengths.max() / SHAPE_STEP) * SHAPE_STEP, self.mean.device
+        padded = np.zeros((len(lengths), time, features.shape[1]), np.float32)
+        padded[np.arange(time) < lengths[:, None]] = features
+        frames = (torch.from_numpy(padded).to(device) - self.mean) * self.scale
+        padding = first = Padding(torch.as_tensor(lengths, dtype=torch.int64, device=device), time)
+        for layer, stride in zip(self.stack[:depth], self.strides[1:], strict=False):
+            frames = layer(frames, padding)
+            if layer.stride != 1:
+                padding = first.strided(stride)
+                frames = frames[:, : padding.time]
+        return frames, padding
+
+    def encode(self, features: Floats, depth: int | None = None) -> Tensor:
+        """(frames, size) for one utterance."""
+        if not len(features):
+            return self.mean.new_zeros((0, self.sizes[-1 if depth is None else depth]))
+        frames, padding = self.forward(features, np.array([len(features)], np.int32), depth)
+        return frames[0, : int(padding.lengths[0])]

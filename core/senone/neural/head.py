@@ -1,0 +1,77 @@
+"""The head that scores each frame: a softmax over HMM states, or over CTC's labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from senone.hmm.tree import restore_units, units_state
+from senone.interfaces import Array, Floats, Head, Ints, State, Units
+from senone.storage import digest, nested, part_of
+
+from .encoder import Encoder
+from .hardware import inference
+from .layers import strided
+
+CHUNK_FRAMES = 1000
+
+
+class FrameHead(Head):
+    def __init__(self, encoder: Encoder, units: Units, lm_weight: float) -> None:
+        self.encoder, self.units, self.lm_weight = encoder, units, lm_weight
+        self.linear = nn.Linear(encoder.sizes[-1], units.outputs)
+        self.log_priors: Floats = np.zeros(units.outputs, np.float32)
+        """Taken from the log posteriors, to give scaled likelihoods (Bourlard and Morgan, 1994)."""
+
+    def frames(self, feature_frames: Any) -> Any:
+        return strided(feature_frames, self.encoder.strides[-1])
+
+    def log_posteriors(self, encoded: Tensor) -> Tensor:
+        return self.linear.forward(encoded).log_softmax(-1, dtype=torch.float32)
+
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        with inference():
+            encoded = self.encoder.encode(features)
+        for start in range(0, len(encoded), CHUNK_FRAMES):
+            with inference():
+                scores = self.log_posteriors(encoded[start : start + CHUNK_FRAMES]).cpu().numpy()
+            scores -= self.log_priors
+            yield scores if outputs is None else scores[:, outputs]
+
+    def take_weights(self, other: "FrameHead") -> bool:
+        """Those of the outputs that stand for the same thing. Returns whether any does."""
+        own, theirs = (_meanings(head.units) for head in (self, other))
+        shared = [meaning for meaning in own if meaning in theirs]
+        rows, sources = (
+            [own[meaning] for meaning in shared],
+            [theirs[meaning] for meaning in shared],
+        )
+        with torch.no_grad():
+            for weights, old in zip(
+                self.linear.parameters(), other.linear.parameters(), strict=True
+            ):
+                weights[rows] = old[sources].to(weights.device)
+        return bool(shared)
+
+    def state(self) -> State:
+        own = {"log_priors": self.log_priors, "lm_weight": np.array(self.lm_weight)}
+        return own | nested(units=units_state(self.units))
+
+    def restore(self, state: State) -> None:
+        self.units, self.log_priors = restore_units(part_of(state, "units")), state["log_priors"]
+
+
+def _meanings(units: Units) -> dict[tuple[object, ...], int]:
+    """Outputs by what they stand for. A state in context is known only under the same tree."""
+    tree = units.tree
+    if len(tree.nodes):
+        same = digest(units.phones, tree.roots, tree.nodes, tree.questions)
+        return {(same, output): output for output in range(units.outputs)}
+    return {
+        (units.topology, units.piece_scores is None, units.phones[phone], state): int(~root)
+        for (phone, state), root in np.ndenumerate(tree.roots)
+    }

@@ -1,0 +1,197 @@
+"""The acoustic model that a list of blocks makes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from senone.errors import SenoneError
+from senone.hmm.tree import restore_units
+from senone.interfaces import (
+    AcousticModel,
+    Alignment,
+    AnyModel,
+    Array,
+    Epoch,
+    Floats,
+    Options,
+    Phase,
+    State,
+    Task,
+    Units,
+)
+from senone.storage import nested, pack_strings, part_of, unpack_strings
+
+from . import hardware, schedule
+from .encoder import Encoder
+from .head import FrameHead
+from .layers import Block
+from .pretraining import PretrainingEpoch, pretrainable
+
+
+class Network(AcousticModel[Options]):
+    encoder: Encoder
+    input_rate: float
+
+    def __init__(self, blocks: Sequence[Block[Any]]) -> None:
+        super().__init__(Options())
+        self.blocks = blocks
+        self.frame_heads: dict[str, FrameHead] = {}
+        self.weights = nn.ModuleDict()
+        """The encoder, the heads, and during pretraining a decoder for each layer."""
+        self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
+
+    def plan(self, task: Task) -> Sequence[Phase]:
+        self.device, self.threads, self.seed = (
+            hardware.choose_device(task.options),
+            task.threads,
+            task.seed,
+        )
+        self.mixed = hardware.is_mixed(task.options, self.device)
+        with self._seeded():
+            self._build(task.input_size, task.frame_rate)
+            layers, sizes = pretrainable(self.encoder), self.encoder.sizes
+            for layer in layers if task.options.pretrain_epochs else ():
+                self._add(f"decoder{layer}", nn.Linear(sizes[layer + 1], sizes[layer]))
+        self.encoder.normalize_like(task.sample)
+        return schedule.plan(task, layers)
+
+    def add_head(self, name: str, units: Units, lm_weight: float) -> None:
+        with self._seeded():
+            self.frame_heads[name] = head = FrameHead(self.encoder, units, lm_weight)
+        self._add(f"head_{name}", head.linear)
+
+    @property
+    def heads(self) -> Mapping[str, FrameHead]:
+        return self.frame_heads
+
+    @property
+    def frame_rate(self) -> float:
+        """Of the heads."""
+        return self.input_rate / self.encoder.strides[-1]
+
+    def begin(self, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
+        if not isinstance(epoch, PretrainingEpoch):
+            self._drop_decoders()
+
+    @contextmanager
+    def computing(self, seed: int | None) -> Iterator[None]:
+        """For a batch: with gradients and dropout if it has a seed."""
+        hardware.use_threads(self.threads)
+        if seed is not None:
+            index = self.device.index or 0
+            on_gpu = self.device.type == "cuda"
+            (
+                torch.cuda.default_generators[index] if on_gpu else torch.default_generator
+            ).manual_seed(seed)
+        self.weights.train(seed is not None)
+        try:
+            with (
+                torch.set_grad_enabled(seed is not None),
+                torch.autocast(self.device.type, torch.bfloat16, self.mixed),
+            ):
+                yield
+        finally:
+            self.weights.eval()
+
+    @property
+    def feature_format(self) -> tuple[int, float]:
+        return self.encoder.sizes[self._tap], self.input_rate / self.encoder.strides[self._tap]
+
+    def features(self, features: Floats, adaptation: Array | None) -> Floats:
+        with hardware.inference():
+            return self.encoder.encode(features, self._tap).cpu().numpy()
+
+    @property
+    def _tap(self) -> int:
+        """The depth of the last bottleneck, or else of the last layer."""
+        stack = self.encoder.stack
+        return max(
+            (n for n, layer in enumerate(stack, 1) if layer.is_bottleneck), default=len(stack)
+        )
+
+    def take_weights(self, other: AnyModel) -> str | None:
+        """The layers from the first on, as far as they are alike; and then the heads."""
+        if not isinstance(other, Network):
+            raise SenoneError("init_from names a model that is no network. Try align_with.")
+        own, theirs = self.encoder.stack, other.encoder.stack
+        depth = 0
+        while depth < min(len(own), len(theirs)) and _form(own[depth]) == _form(theirs[depth]):
+            own[depth].load_state_dict(theirs[depth].state_dict())
+            depth += 1
+        if not any([*layer.parameters()] for layer in own[:depth]):
+            raise SenoneError(
+                "The network of init_from starts with other blocks. Give the same ones."
+            )
+        self.encoder.mean.copy_(other.encoder.mean)
+        self.encoder.scale.copy_(other.encoder.scale)
+        if not depth == len(own) == len(theirs):
+            return (
+                f"Took the first {depth} of {len(own)} layers. The rest and the head start afresh."
+            )
+        kept = [
+            name in other.heads and head.take_weights(other.heads[name])
+            for name, head in self.heads.items()
+        ]
+        return (
+            None
+            if all(kept)
+            else "Took every layer. The head has other units, so it starts afresh."
+        )
+
+    def describe(self) -> Mapping[str, int]:
+        return {
+            "parameters": sum(map(torch.numel, self.weights.parameters())),
+            "outputs": self.head.units.outputs,
+        }
+
+    def state(self) -> State:
+        weights = {
+            name: tensor.cpu().numpy().copy() for name, tensor in self.weights.state_dict().items()
+        }
+        heads = nested(**{name: head.state() for name, head in self.heads.items()})
+        own = {"input_rate": np.array(self.input_rate), "head_names": pack_strings(self.heads)}
+        return own | nested(weights=weights, heads=heads)
+
+    def restore(self, state: State, version: int) -> None:
+        """In place, if it is built, since an optimizer may hold the weights."""
+        weights = {name: torch.tensor(array) for name, array in part_of(state, "weights").items()}
+        if not self.weights:
+            with self._seeded():
+                self._build(len(weights["encoder.mean"]), float(state["input_rate"]))
+        for name in unpack_strings(state["head_names"]):
+            own = part_of(state, f"heads.{name}")
+            if name not in self.heads:
+                self.add_head(name, restore_units(part_of(own, "units")), float(own["lm_weight"]))
+            self.heads[name].restore(own)
+        if not any(name.startswith("decoder") for name in weights):
+            self._drop_decoders()
+        try:
+            self.weights.load_state_dict(weights)
+        except RuntimeError:
+            raise ValueError("its weights do not fit its blocks") from None
+
+    def _build(self, size: int, rate: float) -> None:
+        self.encoder, self.input_rate = Encoder(self.blocks, size), rate
+        self._add("encoder", self.encoder)
+
+    def _add(self, name: str, module: nn.Module) -> None:
+        self.weights[name] = module.to(self.device).eval()
+
+    def _drop_decoders(self) -> None:
+        for name in [name for name in self.weights if name.startswith("decoder")]:
+            del self.weights[name]
+
+    @contextmanager
+    def _seeded(self) -> Iterator[None]:
+        """New weights are drawn on the CPU, so that they are the same for any device."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed ^ 0x5BD1E995 * bool(self.weights))
+            yield
+
+
+def _form(layer: nn.Module) -> object:
+    return type(layer), {name: tensor.shape for name, tensor in layer.state_dict().items()}

@@ -1,0 +1,50 @@
+"""Options that several neural components have. Registering them imports nothing heavy."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from senone.interfaces import FRAME_SCORES, GRADIENTS, NETWORK, Options, Registration
+
+Size = Annotated[int, Field(ge=1, le=8192)]
+Depth = Annotated[int, Field(ge=1, le=64)]
+Share = Annotated[float, Field(ge=0, le=0.9)]
+
+
+class ActivationOptions(Options):
+    activation: Literal["relu", "sigmoid", "tanh", "maxout"] = "relu"
+    """Maxout keeps the larger of two sums, so it doubles a layer's weights."""
+    norm: Literal["layer", "batch", "none"] = "layer"
+    """What follows the activation."""
+    dropout: Share = 0.1
+    """The share of each layer's outputs that is dropped in training."""
+
+
+class DescentOptions(Options):
+    lr: float = Field(gt=0)
+    """The highest learning rate."""
+    schedule: Literal["linear", "cosine", "exponential", "plateau", "constant"] = "linear"
+    """How it falls towards the limit of training. Plateau halves it when dev does not improve."""
+    warmup: float = Field(0.1, ge=0, lt=1)
+    """The share of training over which it first rises."""
+    weight_decay: float = Field(0.0, ge=0)
+    """For matrices and filters, but not for biases and norms."""
+    clip: float | None = Field(1.0, gt=0)
+    """The greatest norm of a batch's gradient, taken per frame."""
+
+
+def block(name: str, summary: str, factory: str, options: type[Options]) -> Registration:
+    return Registration("model", name, summary, factory, options, frozenset({NETWORK}))
+
+
+def frame_loss(
+    name: str, summary: str, factory: str, options: type[Options], needs: tuple[str, ...] = ()
+) -> Registration:
+    provides = frozenset({GRADIENTS, FRAME_SCORES})
+    return Registration(
+        "loss", name, summary, factory, options, provides, frozenset({NETWORK, *needs})
+    )
+
+
+def optimizer(name: str, summary: str, factory: str, options: type[Options]) -> Registration:
+    return Registration("optimizer", name, summary, factory, options, needs=frozenset({GRADIENTS}))

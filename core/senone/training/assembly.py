@@ -1,0 +1,122 @@
+"""Making a stage's components and fitting them together, for training and for `check` alike."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from senone.corpus.speakers import by_speaker
+from senone.errors import Problem, SenoneError
+from senone.interfaces import AnyModel, Array, Floats, Frontend, Phase, Task, Units, Utterance
+from senone.language.knowledge import Language
+from senone.language.vocabulary import FILLER_WORDS
+from senone.recognition.passes import Passes
+from senone.recognition.recognizer import Recognizer
+from senone.spec import Spec, Stage
+
+from .preparation import Preparation
+
+
+class Assembly:
+    def __init__(
+        self, stage: Stage, spec: Spec, prepared: Preparation, earlier: Mapping[str, "Assembly"]
+    ) -> None:
+        self.stage, self.spec, self.prepared, self.earlier = stage, spec, prepared, earlier
+        self.model: AnyModel = stage.model.create()
+        made = {kind: choice.create() for kind, choice in stage.components.items()}
+        self.loss, self.optimizer = made["loss"], made["optimizer"]
+        self.parallelizer = made["parallelizer"]
+        self.augmentations = [choice.create() for choice in stage.augment]
+        self.feeder = earlier.get(stage.features_from or "")
+        self.frontend: Frontend[Any] = self.feeder.frontend if self.feeder else made["frontend"]
+        self.origin: AnyModel | None = None
+
+    @property
+    def fits_frontend(self) -> bool:
+        return not (self.feeder or self.stage.init_from)
+
+    def configure(self, corpus_rate: int) -> None:
+        """Settle the features. Weights taken from another model need that model's."""
+        if self.fits_frontend:
+            self.frontend.configure(corpus_rate)
+        elif source := self.stage.init_from:
+            origin = Recognizer.load(source) if isinstance(source, Path) else self.earlier[source]
+            old, new = origin.frontend, self.frontend
+            if origin.feeder is not self.feeder or (type(old), old.options) != (
+                type(new),
+                new.options,
+            ):
+                raise self.fault(
+                    "init_from",
+                    f"{source} was trained on other features. Give this stage the same frontend or"
+                    " features_from.",
+                )
+            self.frontend, self.origin = old, origin.passes.model
+
+    @property
+    def input_format(self) -> tuple[int, float]:
+        """The size and the rate of the frames that the model is given."""
+        if self.feeder is None:
+            return self.frontend.size, self.frontend.frame_rate
+        if offered := self.feeder.model.feature_format:
+            return offered
+        raise self.fault("features_from", f'The model of "{self.stage.features_from}" offers none.')
+
+    def plan(
+        self, utterances: Sequence[Utterance], lengths: Array, sample: Sequence[Floats]
+    ) -> tuple[Sequence[Phase], list[Problem]]:
+        """Give the model its sizes, its head and its first weights. Returns notes as well."""
+        stage, normalizer = self.stage, self.prepared.language.normalizer
+        source = self.earlier[stage.align_with].model.head.units if stage.align_with else None
+        task = Task(
+            *(self.prepared.language.vocabulary.phones, *self.input_format),
+            frames=max(int(lengths.sum()), 1),
+            speaker_frames=[int(lengths[own].sum()) for own in by_speaker(utterances)],
+            source=source,
+            sample=sample,
+            spellings={normalizer.spelling(word): count for word, count in self._words.items()},
+            options=stage.training,
+            seed=self.spec.seed,
+            threads=self.parallelizer.workers,
+        )
+        self._check_source(source)
+        try:
+            phases = self.model.plan(task)
+            self.loss.prepare(self.model, task)
+            afresh = self.origin and self.model.take_weights(self.origin)
+        except SenoneError as error:
+            raise self.fault("model", str(error)) from None
+        if source and self.model.head.units.phones != source.phones:
+            message = (
+                "This stage's units are not phones, so it has no use for alignments. Remove it."
+            )
+            raise self.fault("align_with", message)
+        return phases, self.fault("init_from", afresh).problems if afresh else []
+
+    @cached_property
+    def passes(self) -> Passes:
+        """Once the model has its head. Its language can spell the training words too."""
+        language: Language = self.prepared.language.in_units(self.model.head.units)
+        try:
+            return Passes(self.model, self.spec.decoder.create(), language.with_words(self._words))
+        except SenoneError as error:
+            raise SenoneError(
+                f'decoder: For "{self.stage.name}": {error}', self.spec.place("decoder")
+            ) from None
+
+    def fault(self, key: str, message: str) -> SenoneError:
+        return SenoneError(
+            f"{self.stage.name}: {key}: {message}", self.stage.node.nearest((key,)).place
+        )
+
+    def _check_source(self, source: Units | None) -> None:
+        if source and source.topology == "ctc":
+            message = "CTC does not tell where phones start and end. Name a gmm or a hybrid stage."
+            raise self.fault("align_with", message)
+
+    @cached_property
+    def _words(self) -> Counter[str]:
+        tokens, train = self.prepared.language.normalizer.tokens, self.prepared.splits.train
+        words = (word for utterance in train for word in tokens(utterance.text or ""))
+        return Counter(sorted(word for word in words if word not in FILLER_WORDS))

@@ -1,0 +1,71 @@
+"""Setting every stage up as training would, on the lengths of the audio alone."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from senone.corpus.audio import probe, read_blocks
+from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
+from senone.errors import Problem, SenoneError
+from senone.interfaces import Utterance
+from senone.kernels import in_threads
+from senone.spec import Spec
+
+from .assembly import Assembly
+from .dataset import encoded
+from .overlong import find_overlong
+from .preparation import Preparation
+
+ANY_RATE = 8000
+Durations = Mapping[Utterance, float]
+
+
+def measure_durations(
+    utterances: Sequence[Utterance], taken_whole: bool, problems: list[Problem]
+) -> Durations:
+    def measure(utterance: Utterance) -> float | Problem:
+        """From the header where it says; an empty stretch is read, to learn why it is empty."""
+        try:
+            audio = utterance.audio
+            seconds = (
+                probe(audio).duration or sum(map(len, read_blocks(audio, ANY_RATE))) / ANY_RATE
+            )
+            if taken_whole and seconds > LONGEST_SECONDS:
+                raise too_long(LONGEST_SECONDS)
+            return seconds
+        except SenoneError as error:
+            return unreadable(utterance, error)
+
+    results = dict(zip(utterances, in_threads(measure, utterances, together=32), strict=True))
+    problems += [result for result in results.values() if isinstance(result, Problem)]
+    return {u: result for u, result in results.items() if not isinstance(result, Problem)}
+
+
+def rehearse(
+    spec: Spec, prepared: Preparation, durations: Durations, problems: list[Problem]
+) -> list[Problem]:
+    """Returns notes. A stage that builds on a faulty one is passed over."""
+    earlier: dict[str, Assembly] = {}
+    notes: list[Problem] = []
+    for stage in spec.stages:
+        sources = (stage.align_with, stage.features_from, stage.init_from)
+        if any(isinstance(source, str) and source not in earlier for source in sources):
+            continue
+        try:
+            assembly = Assembly(stage, spec, prepared, earlier)
+            if durations:
+                notes += _try(assembly, durations)
+                earlier[stage.name] = assembly
+        except SenoneError as error:
+            problems += error.at(stage.node.nearest(("frontend",)).place)
+    return [*dict.fromkeys(notes)]
+
+
+def _try(assembly: Assembly, durations: Durations) -> list[Problem]:
+    utterances = [*durations]
+    assembly.configure(usual_rate([utterance.audio for utterance in utterances]))
+    lengths = (np.array([*durations.values()]) * assembly.input_format[1]).astype(int)
+    _, notes = assembly.plan(utterances, lengths, ())
+    passes = assembly.passes
+    words, frames = encoded(utterances, passes.language), passes.head.frames(lengths)
+    return notes + find_overlong(utterances, words, frames, passes.vocabulary, passes.head.units)[1]

@@ -1,0 +1,27 @@
+"""Connectionist temporal classification (Graves et al., 2006)."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from senone.interfaces import FRAME_SCORES, Options, Registration
+from senone.neural.options import frame_loss
+from senone.plugins import hookimpl
+
+
+class CtcOptions(Options):
+    units: Literal["characters", "pieces", "phones", "cd-phones"] = "characters"
+    """Pieces come from SentencePiece. Phones in context take the tree of `align_with`."""
+    pieces: int = Field(200, ge=2, le=100_000)
+    """The most pieces. There is always one for each character."""
+
+
+@hookimpl
+def senone_components() -> list[Registration]:
+    return [
+        frame_loss("ctc", "Sums over all alignments of labels and blanks", "senone_ctc.loss:Ctc", CtcOptions),
+        Registration(
+            "decoder", "greedy", "Takes CTC's best label in each frame, with no lexicon or LM",
+            "senone_ctc.greedy:Greedy", needs=frozenset({FRAME_SCORES}),
+        ),
+    ]  # fmt: skip

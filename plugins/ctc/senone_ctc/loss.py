@@ -1,0 +1,55 @@
+import numpy as np
+import torch
+from rapidfuzz.distance import Levenshtein
+from torch import Tensor, nn
+
+from senone.hmm.tree import aligned_outputs
+from senone.interfaces import BLANK, Batch, Ints, Task, Units
+from senone.neural.head import FrameHead
+from senone.neural.layers import Padding
+from senone.neural.loss import HeadLoss
+
+from . import CtcOptions
+from .units import ctc_units
+
+LM_WEIGHT = 1.0
+
+
+class Ctc(HeadLoss[CtcOptions]):
+    """Of a batch's alignments it takes only the phones, which settle the pronunciations."""
+
+    head_name, accuracy = "ctc", "label accuracy"
+
+    def design(self, task: Task, frame_rate: float) -> tuple[Units, float]:
+        return ctc_units(self.options, task, frame_rate), LM_WEIGHT
+
+    def log_probability(
+        self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> Tensor:
+        labels = _labels(batch, head.units)
+        return -nn.functional.ctc_loss(
+            head.log_posteriors(encoded).transpose(0, 1),
+            torch.as_tensor(np.concatenate(labels), dtype=torch.int64, device=encoded.device),
+            torch.as_tensor(head.frames(batch.lengths)),
+            torch.tensor([len(own) for own in labels]),
+            blank=BLANK,
+            reduction="sum",
+        )
+
+    def count_correct(
+        self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> tuple[int, int]:
+        """The labels, less the edits to the best path's."""
+        paths, labels = head.linear(encoded).argmax(2).cpu(), _labels(batch, head.units)
+        errors = 0
+        for path, length, own in zip(paths, head.frames(batch.lengths), labels, strict=True):
+            heard = path[:length].unique_consecutive()
+            errors += Levenshtein.distance(heard[heard != BLANK].tolist(), own.tolist())
+        total = sum(map(len, labels))
+        return total - errors, total
+
+
+def _labels(batch: Batch, units: Units) -> list[Ints]:
+    outputs = aligned_outputs(batch.alignments, units.tree)[0][:: units.states]
+    ends = np.cumsum([len(alignment.phones) for alignment in batch.alignments])
+    return [own[own != BLANK] for own in np.split(outputs, ends[:-1])]

@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from senone.hmm.tree import aligned_outputs, estimate_loops
+from senone.interfaces import Alignment, AnyModel, Batch, Epoch, Task, Topology, Units
+from senone.neural.head import FrameHead
+from senone.neural.layers import Padding
+from senone.neural.loss import HeadLoss
+
+from . import CrossEntropyOptions
+
+STRICT_RATE = 75
+LM_WEIGHT_PER_RATE = 0.1
+"""Neighbouring frames repeat one another's evidence, so scores count for less at a higher rate."""
+
+
+class CrossEntropy(HeadLoss[CrossEntropyOptions]):
+    head_name, accuracy = "states", "frame accuracy"
+
+    def design(self, task: Task, frame_rate: float) -> tuple[Units, float]:
+        assert task.source is not None
+        usual: Topology = "strict" if frame_rate >= STRICT_RATE else "skipping"
+        topology = usual if self.options.topology == "auto" else self.options.topology
+        units = replace(task.source, frame_rate=frame_rate, topology=topology)
+        return units, round(LM_WEIGHT_PER_RATE * frame_rate, 1)
+
+    def begin(self, model: AnyModel, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
+        """Priors and transitions are counted in the alignments."""
+        head = self.head(model)
+        visited, durations = aligned_outputs(alignments, head.units.tree)
+        frames = np.bincount(visited, durations, head.units.outputs)
+        visits = np.bincount(visited, durations > 0, head.units.outputs)
+        # Dividing by the tiny prior of a state that was never heard would make it win.
+        counts = np.where(frames > 0, np.maximum(frames, 0.05 * np.median(frames)), frames.mean())
+        head.log_priors = (self.options.prior_scale * np.log(counts / counts.sum())).astype("f4")
+        head.units = replace(head.units, loops=estimate_loops(frames, visits))
+
+    def log_probability(
+        self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> Tensor:
+        sums, targets = head.linear(padding.real(encoded)), _targets(head, batch, encoded)
+        return -nn.functional.cross_entropy(
+            sums.float(), targets, reduction="sum", label_smoothing=self.options.smoothing
+        )
+
+    def count_correct(
+        self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> tuple[int, int]:
+        best = head.linear(padding.real(encoded)).argmax(1)
+        return int((best == _targets(head, batch, encoded)).sum()), len(best)
+
+
+def _targets(head: FrameHead, batch: Batch, like: Tensor) -> Tensor:
+    states = np.repeat(*aligned_outputs(batch.alignments, head.units.tree))
+    return torch.as_tensor(states, dtype=torch.int64, device=like.device)

@@ -1,0 +1,28 @@
+from torch import optim
+
+from senone.neural.descent import Descent, Groups
+
+from . import AdadeltaOptions, AdagradOptions, AdamwOptions, SgdOptions
+
+
+class Sgd(Descent[SgdOptions]):
+    def create(self, groups: Groups) -> optim.Optimizer:
+        momentum = self.options.momentum
+        return optim.SGD(
+            groups, momentum=momentum, nesterov=self.options.nesterov and momentum > 0, foreach=True
+        )
+
+
+class Adagrad(Descent[AdagradOptions]):
+    def create(self, groups: Groups) -> optim.Optimizer:
+        return optim.Adagrad(groups, foreach=True)
+
+
+class Adadelta(Descent[AdadeltaOptions]):
+    def create(self, groups: Groups) -> optim.Optimizer:
+        return optim.Adadelta(groups, rho=self.options.rho, foreach=True)
+
+
+class Adamw(Descent[AdamwOptions]):
+    def create(self, groups: Groups) -> optim.Optimizer:
+        return optim.AdamW(groups, betas=(self.options.beta1, self.options.beta2), fused=True)
