@@ -176,7 +176,7 @@ def test_a_huge_inventory_has_few_classes_of_neighbour():
 
 
 def phase_names(speaker_frames=(3000,) * 50, aligned=False, **options):
-    task = Task(("x",) * 30, 13, 100.0, sum(speaker_frames), speaker_frames, aligned)
+    task = Task(("x",) * 30, 13, 100.0, sum(speaker_frames), speaker_frames, aligned or None)
     return [phase.name for phase in schedule.plan(GmmOptions(**options), task)]
 
 

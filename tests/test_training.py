@@ -260,9 +260,9 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(small_spec, tmp_path, monk
 def test_an_optimizer_may_update_after_each_batch(small_spec, tmp_path, monkeypatch):
     frames, update = [], ExpectationMaximization.update
 
-    def counting(self, model, epoch, tally):
+    def counting(self, model, epoch, tally, progress):
         frames.append(tally.count)
-        update(self, model, epoch, tally)
+        update(self, model, epoch, tally, progress)
 
     monkeypatch.setattr(ExpectationMaximization, "cadence", "batch")
     monkeypatch.setattr(ExpectationMaximization, "update", counting)

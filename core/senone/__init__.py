@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from senone.comparison import compare
     from senone.corpus.reading import read_corpus
     from senone.errors import SenoneError
     from senone.interfaces import Hypothesis, Word
@@ -11,7 +12,16 @@ if TYPE_CHECKING:
     from senone.recognition.window import Failure
     from senone.training.pipeline import train
 
-__all__ = ["Failure", "Hypothesis", "Recognizer", "SenoneError", "Word", "read_corpus", "train"]
+__all__ = [
+    "Failure",
+    "Hypothesis",
+    "Recognizer",
+    "SenoneError",
+    "Word",
+    "compare",
+    "read_corpus",
+    "train",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -20,6 +30,7 @@ _HOMES = {
     "Recognizer": "recognition.recognizer",
     "SenoneError": "errors",
     "Word": "interfaces",
+    "compare": "comparison",
     "read_corpus": "corpus.reading",
     "train": "training.pipeline",
 }

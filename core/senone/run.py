@@ -100,6 +100,16 @@ class Run:
             lock.release()
 
 
+def seeded_run(folder: Path, seed: int) -> Run:
+    return Run(folder / f"seed-{seed}")
+
+
+def seeded_runs(folder: Path) -> list[Run]:
+    """Those that `train --seeds` has put in a folder."""
+    seeds = (path.name.removeprefix("seed-") for path in folder.glob("seed-*/"))
+    return [seeded_run(folder, seed) for seed in sorted(map(int, filter(str.isdecimal, seeds)))]
+
+
 def stored_state(**components: AnyComponent) -> tuple[State, dict[str, int]]:
     """The components' arrays, and the version of each one's state."""
     arrays = nested(**{name: component.state() for name, component in components.items()})

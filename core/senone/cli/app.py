@@ -95,6 +95,13 @@ def train(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Redo what has changed in a finished run.")
     ] = False,
+    seeds: Annotated[
+        int | None,
+        Option(min=1, max=100, help="Train so many times, into seed-1, seed-2 and so on."),
+    ] = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Also write the metrics for TensorBoard.")
+    ] = False,
     allow_commands: Commands = False,
     as_json: Json = False,
 ) -> None:
@@ -102,7 +109,11 @@ def train(
     from . import training
 
     run = output or Path("runs", spec.stem)
-    training.train(spec, run, settings or [], overwrite, allow_commands, as_json)
+    request = training.Request(spec, settings or [], overwrite, allow_commands, tensorboard)
+    if seeds:
+        training.train_seeds(request, run, seeds, as_json)
+    else:
+        training.train(request, run, as_json)
 
 
 @app.command()
@@ -172,6 +183,20 @@ def score(
     # Scoring opens no audio, so a wav.scp's commands are never run.
     options = reading.options(columns, tiers, allow_commands=True)
     scoring.score(reference, hypotheses, options, model, show, as_json)
+
+
+@app.command()
+def compare(
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN...", help="Runs, or folders of seeds. The first is the baseline."),
+    ],
+    as_json: Json = False,
+) -> None:
+    """Set runs side by side, and test whether their error rates really differ."""
+    from . import comparing
+
+    comparing.compare(runs, as_json)
 
 
 @app.command()

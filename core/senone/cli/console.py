@@ -53,6 +53,10 @@ def table(*headings: str, left: int = 1) -> Table:
     return result
 
 
+def sizes(counts: dict[str, int]) -> Text:
+    return Text("\n").join(plain(f"{count:,} {part}") for part, count in counts.items())
+
+
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s" if seconds < 20 else f"{seconds:.0f} s"

@@ -53,9 +53,9 @@ class TrainingView:
                 self._row(event.stage, step).cost = cost
         elif isinstance(event, Measured):
             row = self._row(event.stage, event.step)
-            if event.epoch is None:
+            if event.epoch is None or event.name.endswith("accuracy"):
                 row.result = f"{event.name} {event.value:.1f}%"
-            else:
+            elif row.objective in ("", event.name):
                 row.objective = event.name
                 row.curve.append(event.value)
         else:
@@ -101,11 +101,12 @@ class TrainingView:
                 ProgressBar(1, row.fraction, width=10),
                 duration(row.elapsed()) if row.started else "",
                 Text(sparkline(row.curve), "cyan"),
-                f"{row.curve[-1]:.1f}" if row.curve else "",
+                f"{row.curve[-1]:.3g}" if row.curve else "",
                 Text(row.result, "bold"),
             )
             last_stage = stage
-        left, objective = self.seconds_left(), max((r.objective for r in rows.values()), default="")
+        left = self.seconds_left()
+        objective = " or ".join(dict.fromkeys(r.objective for r in rows.values() if r.objective))
         facts = [f"{duration(time.monotonic() - self.began)} so far"]
         facts += [f"about {duration(left)} left"] if left else []
         facts += [f"curves show {objective} per frame"] if objective else []

@@ -213,7 +213,7 @@ def _add_states(
 ) -> Flat:  # fmt: skip
     edges = _no_edges()
     fresh, states = len(final), outputs.shape[1]
-    nodes = np.empty(states + 1, np.int64)  # Before the phone, within it, and after it.
+    nodes = [0] * (states + 1)  # Before the phone, within it, and after it.
     for state in range(len(final)):
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]

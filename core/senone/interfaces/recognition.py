@@ -59,6 +59,10 @@ class Head(ABC):
     ) -> Iterator[Floats]:
         """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
 
+    def log_posteriors(self, features: Floats) -> Iterator[Floats]:
+        """For a search without an LM: the scores before any priors are divided out."""
+        return self.score(features)
+
 
 class Search(ABC):
     """The search of one utterance, fed as its scores arrive."""

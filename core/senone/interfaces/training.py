@@ -53,7 +53,7 @@ class Task:
     """The features of some training utterances."""
     spellings: Mapping[str, int] = field(default_factory=dict)
     """How often each training word occurs, written as units would spell it."""
-    options: TrainingOptions = field(default_factory=TrainingOptions)
+    options: TrainingOptions = field(default_factory=TrainingOptions.model_construct)
     seed: int = 0
     threads: int = 1
 
@@ -102,6 +102,8 @@ class Phase:
     """The most epochs to go on for after the best."""
     recognizes: bool = True
     """Whether there is any point in decoding dev afterwards."""
+    objective: str | None = None
+    """Its name, if it is not the loss's usual one."""
 
 
 @dataclass(frozen=True)

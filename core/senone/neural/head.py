@@ -28,19 +28,29 @@ class FrameHead(Head):
     def frames(self, feature_frames: Any) -> Any:
         return strided(feature_frames, self.encoder.strides[-1])
 
-    def log_posteriors(self, encoded: Tensor) -> Tensor:
+    def count_priors(self, frames: Array, scale: float) -> None:
+        """From how many frames each output has, to the power of `scale`."""
+        # Dividing by the tiny prior of an output that was never heard would make it win.
+        counts = np.where(frames > 0, np.maximum(frames, 0.05 * np.median(frames)), frames.mean())
+        self.log_priors = (scale * np.log(counts / counts.sum())).astype(np.float32)
+
+    def log_softmax(self, encoded: Tensor) -> Tensor:
         return self.linear.forward(encoded).log_softmax(-1, dtype=torch.float32)
 
-    def score(
-        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
-    ) -> Iterator[Floats]:
+    def log_posteriors(self, features: Floats) -> Iterator[Floats]:
         with inference():
             encoded = self.encoder.encode(features)
         for start in range(0, len(encoded), CHUNK_FRAMES):
             with inference():
-                scores = self.log_posteriors(encoded[start : start + CHUNK_FRAMES]).cpu().numpy()
-            scores -= self.log_priors
-            yield scores if outputs is None else scores[:, outputs]
+                scores = self.log_softmax(encoded[start : start + CHUNK_FRAMES])
+            yield scores.cpu().numpy()
+
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        columns = slice(None) if outputs is None else outputs
+        for scores in self.log_posteriors(features):
+            yield scores[:, columns] - self.log_priors[columns]
 
     def take_weights(self, other: "FrameHead") -> bool:
         """Those of the outputs that stand for the same thing. Returns whether any does."""

@@ -60,7 +60,7 @@ class Padding:
         """The frames at `times`, (batch, any). Past either end of an utterance is its edge."""
         times = times.minimum(self.lengths[:, None] - 1).clamp(min=0)
         rows = times + self.time * torch.arange(len(frames), device=frames.device)[:, None]
-        return frames.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return frames.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
 
 
 class Layer(nn.Module):
@@ -108,7 +108,7 @@ class BatchNorm(nn.BatchNorm1d):
         if not self.training or len(padding.real_rows) < 2:
             statistics = self.running_mean, self.running_var, self.weight, self.bias
             return nn.functional.batch_norm(rows, *statistics, eps=self.eps).view(frames.shape)
-        real = self(padding.real(frames))
+        real = self.forward(padding.real(frames))
         return real.new_zeros(rows.shape).index_copy_(0, padding.real_rows, real).view(frames.shape)
 
 
@@ -136,11 +136,6 @@ class Activation(nn.Module):
         frames, norm = self.function(sums), self.norm
         frames = norm.padded(frames, padding) if isinstance(norm, BatchNorm) else norm(frames)
         return self.dropout.forward(frames)
-
-
-def convolve(filters: nn.Conv2d, frames: Tensor) -> Tensor:
-    """Over (batch, time, bins, channels), which is the layout that torch is quickest with."""
-    return filters.forward(frames.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
 def _maxout(sums: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from senone.interfaces import AnyModel, Batch, Epoch, Loss, OptionsT, Tally, Task, Units
@@ -54,7 +55,7 @@ class HeadLoss(Loss[OptionsT], ABC):
                 encoded, padding = network.encoder.forward(batch.features, batch.lengths)
                 total = self.log_probability(head, encoded, padding, batch)
                 frames = int(head.frames(batch.lengths).sum())
-        (-total / frames).backward()
+        torch.autograd.backward(-total / frames)
         tally.add(Tally({}, total.item(), frames))
 
     def judge(self, model: AnyModel, batch: Batch) -> Tally:

@@ -33,11 +33,13 @@ class DescentOptions(Options):
     """The greatest norm of a batch's gradient, taken per frame."""
 
 
-def block(name: str, summary: str, factory: str, options: type[Options]) -> Registration:
+def block_registration(
+    name: str, summary: str, factory: str, options: type[Options]
+) -> Registration:
     return Registration("model", name, summary, factory, options, frozenset({NETWORK}))
 
 
-def frame_loss(
+def loss_registration(
     name: str, summary: str, factory: str, options: type[Options], needs: tuple[str, ...] = ()
 ) -> Registration:
     provides = frozenset({GRADIENTS, FRAME_SCORES})
@@ -46,5 +48,7 @@ def frame_loss(
     )
 
 
-def optimizer(name: str, summary: str, factory: str, options: type[Options]) -> Registration:
+def optimizer_registration(
+    name: str, summary: str, factory: str, options: type[Options]
+) -> Registration:
     return Registration("optimizer", name, summary, factory, options, needs=frozenset({GRADIENTS}))

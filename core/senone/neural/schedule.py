@@ -26,6 +26,7 @@ def plan(task: Task, pretrainable: Sequence[int]) -> list[Phase]:
             * options.pretrain_epochs,
             seconds=seconds and seconds * PRETRAINING_SHARE / len(layers),
             recognizes=False,
+            objective="reconstruction",
         )
         for rank, layer in enumerate(layers, 1)
     ]

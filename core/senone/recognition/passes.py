@@ -93,7 +93,8 @@ class Passes:
     ) -> list[BestPath]:
         """The best path under each of the settings. The scores are computed once."""
         searches = [self._start(graph, one) for one in settings]
-        for scores in self.head.score(features, adaptation):
+        head = self.head
+        for scores in head.score(features, adaptation) if graph else head.log_posteriors(features):
             for search in searches:
                 search.feed(scores)
         return [search.best() for search in searches]

@@ -13,6 +13,7 @@ from senone.scoring.edits import DELETION, INSERTION, Counts, align, count_chara
 
 REPLICATES = 2000
 ENOUGH_SPEAKERS = 10
+Unit = Literal["speakers", "utterances"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ class Score:
     word_interval: tuple[float, float]
     """The 95% interval of `words.rate`."""
     character_interval: tuple[float, float]
-    resampled: Literal["speakers", "utterances"]
+    resampled: Unit
     speakers: dict[str, Counts]
     utterances: tuple[UtteranceScore, ...]
     missing: tuple[str, ...]
@@ -84,11 +85,10 @@ def score(
     by_speaker = defaultdict(list)
     for utterance in utterances:
         by_speaker[utterance.speaker].append(utterance)
-    unnamed = by_speaker.pop(None, [])
+    by_speaker.pop(None, None)
     speakers = {str(name): _sum(one.words for one in own) for name, own in by_speaker.items()}
-    # One speaker's errors go together, so resampling utterances makes the interval too narrow.
-    enough = len(speakers) >= ENOUGH_SPEAKERS and not unnamed
-    blocks = list(by_speaker.values()) if enough else [[one] for one in utterances]
+    resampled, numbers = independent_blocks([utterance.speaker for utterance in utterances])
+    blocks = [[utterances[number] for number in block] for block in numbers]
     words = [_sum(one.words for one in block) for block in blocks]
     characters = [_sum(one.characters for one in block) for block in blocks]
     ids = {reference.id for reference in references}
@@ -97,12 +97,25 @@ def score(
         characters=_sum(characters),
         word_interval=_interval(words),
         character_interval=_interval(characters),
-        resampled="speakers" if enough else "utterances",
+        resampled=resampled,
         speakers=dict(sorted(speakers.items())),
         utterances=utterances,
         missing=tuple(one.id for one in references if one.id not in hypotheses),
         extra=tuple(name for name in hypotheses if name not in ids),
     )
+
+
+def independent_blocks(speakers: Sequence[str | None]) -> tuple[Unit, list[list[int]]]:
+    """The numbers of utterances, in the blocks that statistics may treat as independent.
+
+    One speaker's errors go together, so taking utterances singly overstates the evidence.
+    """
+    by_speaker = defaultdict(list)
+    for number, speaker in enumerate(speakers):
+        by_speaker[speaker].append(number)
+    if len(by_speaker) >= ENOUGH_SPEAKERS and None not in by_speaker:
+        return "speakers", [*by_speaker.values()]
+    return "utterances", [[number] for number in range(len(speakers))]
 
 
 def _compare(reference: Reference, hypothesis: str, normalizer: Normalizer) -> UtteranceScore:

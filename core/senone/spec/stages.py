@@ -159,7 +159,9 @@ def _misfits(stage: Stage, decoder: Choice, where: str) -> Iterator[Problem]:
     for component in chosen:
         if lacking := component.needs - provided:
             others = (entry.registration for entry in installed().entries)
-            fitting = [o.name for o in others if o.kind == component.kind and o.needs <= provided]
+            fitting = sorted(
+                o.name for o in others if o.kind == component.kind and o.needs <= provided
+            )
             remedy = f"Use {' or '.join(fitting)}." if fitting else "No installed one fits."
             if lacking == {ALIGNMENTS}:
                 instead = f" Or use {' or '.join(fitting)}." if fitting else ""

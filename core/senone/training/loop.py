@@ -98,7 +98,9 @@ class Trainer:
             part = (costs[at.epoch : at.epoch + 2] / costs[-1]).tolist()
             self._epoch(phase, step, part)
             if at.count:
-                step.measure(self.loss.objective, at.objective / at.count, at.epoch + 1)
+                step.measure(
+                    phase.objective or self.loss.objective, at.objective / at.count, at.epoch + 1
+                )
             if phase.keep_best:
                 merit = self.judge()
                 self.selection.offer(merit, self.model.state(), phase.keep_best)

@@ -1,6 +1,7 @@
 """Training a spec into a run."""
 
 import json
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -12,7 +13,7 @@ from typing import Any
 from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError
 from senone.events import Listener, ignore
-from senone.files import write_text
+from senone.files import replacing, write_text
 from senone.interfaces import Hypothesis, Place, Utterance
 from senone.kernels import single_threaded_blas
 from senone.recognition.recognizer import PathLike
@@ -47,12 +48,14 @@ def train(
     overwrite: bool = False,
     allow_commands: bool = False,
     tensorboard: bool = False,
+    borrow_from: PathLike | None = None,
     listener: Listener = ignore,
 ) -> TrainingResult:
     """Train or resume, tune the decoder on dev, and score the test set.
 
     `settings` are as for `--set`. A finished run whose inputs have changed is refused unless
     `overwrite` is given; only the stages that depend on the change are then trained again.
+    Stages that the run `borrow_from` has trained from the same inputs are copied.
     """
     loaded, folder = load_spec(Path(spec), settings), Run(Path(run))
     problems: list[Problem] = []
@@ -66,6 +69,8 @@ def train(
                 )
             if problems:
                 raise SenoneError(problems)
+            if borrow_from:
+                _borrow(Run(Path(borrow_from)), folder, keys)
             with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
                 unreadable = _train_stages(loaded, prepared, keys, folder, journal)
             return TrainingResult(folder.folder, _summaries(folder), unreadable, False)
@@ -87,6 +92,13 @@ def _is_finished(run: Run, keys: RunKeys, overwrite: bool) -> bool:
     return not changed and all(
         path.exists() for path in (*stored, run.language_path(keys.language))
     )
+
+
+def _borrow(lender: Run, run: Run, keys: RunKeys) -> None:
+    for name, stage in keys.stages.items():
+        if (path := lender.model_path(name, stage.model)).exists():
+            with replacing(run.model_path(name, stage.model)) as scratch:
+                shutil.copyfile(path, scratch)
 
 
 def _train_stages(

@@ -20,7 +20,6 @@ class Selection:
     setbacks: int = 0
 
     def offer(self, merit: Merit, state: State, room: int) -> None:
-        # While nothing is yet right, as early in CTC, the objective is all there is to go by.
         improved = not self.kept or merit > self.kept[0][0]
         self.stale, self.setbacks = (
             0 if improved else self.stale + 1,

@@ -73,7 +73,7 @@ class StageWork:
     ) -> None:
         self.stage, self.keys, self.shop, self.splits = stage, keys, shop, shop.prepared.splits
         assemblies = {name: work.parts for name, work in earlier.items()}
-        self.parts = Assembly(stage, shop.spec, shop.prepared, assemblies)
+        self.parts: Assembly = Assembly(stage, shop.spec, shop.prepared, assemblies)
         self.feeder = earlier.get(stage.features_from or "")
         self.aligner = earlier.get(stage.align_with or "")
         self.perturbation = Perturbation(
@@ -177,7 +177,7 @@ class StageWork:
 
     def recognizer(self) -> Recognizer:
         feeder, graph = (
-            self.feeder and self.feeder.recognizer(),
+            self.feeder.recognizer() if self.feeder else None,
             graph_path(self.shop.run, self.keys.graph),
         )
         return Recognizer(self.parts.frontend, self.passes, self.settings, graph, feeder)

@@ -31,9 +31,8 @@ class Volume(Augmentation[VolumeOptions]):
         return 1
 
     def perturb(self, samples: Floats, rate: int, copy: int, chance: np.random.Generator) -> Floats:
-        return np.clip(
-            samples * np.float32(10 ** (chance.uniform(*self.options.gain_db) / 20)), -1, 1
-        )
+        gain = 10 ** (chance.uniform(*self.options.gain_db) / 20)
+        return np.asarray(np.clip(samples * gain, -1, 1), np.float32)
 
 
 class Noise(Augmentation[NoiseOptions]):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from senone.interfaces import Registration
-from senone.neural.options import ActivationOptions, Depth, Size, block
+from senone.neural.options import ActivationOptions, Depth, Size, block_registration
 from senone.plugins import hookimpl
 
 Dilation = Annotated[int, Field(ge=1, le=256)]
@@ -43,4 +43,4 @@ class CnnOptions(ActivationOptions):
 @hookimpl
 def senone_components() -> list[Registration]:
     summary = "Convolutions over time (a TDNN), or over time and frequency"
-    return [block("cnn", summary, "senone_cnn.block:Cnn", CnnOptions)]
+    return [block_registration("cnn", summary, "senone_cnn.block:Cnn", CnnOptions)]

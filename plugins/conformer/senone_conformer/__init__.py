@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from senone.interfaces import Options, Registration
-from senone.neural.options import Depth, Share, Size, block
+from senone.neural.options import Depth, Share, Size, block_registration
 from senone.plugins import hookimpl
 
 
@@ -37,4 +37,8 @@ class ConformerOptions(Options):
 @hookimpl
 def senone_components() -> list[Registration]:
     summary = "Self-attention with convolution"
-    return [block("conformer", summary, "senone_conformer.block:Conformer", ConformerOptions)]
+    return [
+        block_registration(
+            "conformer", summary, "senone_conformer.block:Conformer", ConformerOptions
+        )
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from senone.neural.layers import Block, Dropout, Layer, Padding, convolve
+from senone.neural.layers import Block, Dropout, Layer, Padding
 
 from . import ConformerOptions
 
@@ -59,12 +59,14 @@ class GatedConvolution(nn.Module):
         super().__init__()
         size, kernel = options.size, options.kernel
         self.inward = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 2 * size), nn.GLU())
-        self.filters = nn.Conv2d(size, size, (kernel, 1), padding=(kernel // 2, 0), groups=size)
+        self.filters = nn.Conv2d(size, size, (1, kernel), padding=(0, kernel // 2), groups=size)
         self.outward = nn.Sequential(nn.LayerNorm(size), nn.SiLU(), nn.Linear(size, size))
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         gated = padding.zeroed(self.inward(frames))
-        outputs: Tensor = self.outward(convolve(self.filters, gated[:, :, None])[:, :, 0])
+        # As an image one row high, whose channels stay last in memory.
+        filtered = self.filters(gated[:, None].permute(0, 3, 1, 2))[:, :, 0].transpose(1, 2)
+        outputs: Tensor = self.outward(filtered)
         return outputs
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from senone.interfaces import FRAME_SCORES, Options, Registration
-from senone.neural.options import frame_loss
+from senone.neural.options import loss_registration
 from senone.plugins import hookimpl
 
 
@@ -14,12 +14,15 @@ class CtcOptions(Options):
     """Pieces come from SentencePiece. Phones in context take the tree of `align_with`."""
     pieces: int = Field(200, ge=2, le=100_000)
     """The most pieces. There is always one for each character."""
+    prior_scale: float = Field(0.4, ge=0, le=2)
+    """The power to which priors are divided out in a graph search, or blanks would drop words."""
 
 
 @hookimpl
 def senone_components() -> list[Registration]:
+    summary = "Sums over all alignments of labels and blanks"
     return [
-        frame_loss("ctc", "Sums over all alignments of labels and blanks", "senone_ctc.loss:Ctc", CtcOptions),
+        loss_registration("ctc", summary, "senone_ctc.loss:Ctc", CtcOptions),
         Registration(
             "decoder", "greedy", "Takes CTC's best label in each frame, with no lexicon or LM",
             "senone_ctc.greedy:Greedy", needs=frozenset({FRAME_SCORES}),

@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator
 
 from senone.interfaces import Registration
-from senone.neural.options import ActivationOptions, Depth, Size, block
+from senone.neural.options import ActivationOptions, Depth, Size, block_registration
 from senone.plugins import hookimpl
 
 
@@ -28,4 +28,4 @@ class DnnOptions(ActivationOptions):
 @hookimpl
 def senone_components() -> list[Registration]:
     summary = "Fully connected layers over a window of frames"
-    return [block("dnn", summary, "senone_dnn.block:Dnn", DnnOptions)]
+    return [block_registration("dnn", summary, "senone_dnn.block:Dnn", DnnOptions)]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from senone.interfaces import ALIGNMENTS, Options, Registration
-from senone.neural.options import Share, frame_loss
+from senone.neural.options import Share, loss_registration
 from senone.plugins import hookimpl
 
 
@@ -22,4 +22,6 @@ class CrossEntropyOptions(Options):
 def senone_components() -> list[Registration]:
     summary = "Predicts the tied state of each frame of an earlier stage's alignments"
     factory = "senone_hybrid.cross_entropy:CrossEntropy"
-    return [frame_loss("cross-entropy", summary, factory, CrossEntropyOptions, (ALIGNMENTS,))]
+    return [
+        loss_registration("cross-entropy", summary, factory, CrossEntropyOptions, (ALIGNMENTS,))
+    ]

@@ -34,9 +34,7 @@ class CrossEntropy(HeadLoss[CrossEntropyOptions]):
         visited, durations = aligned_outputs(alignments, head.units.tree)
         frames = np.bincount(visited, durations, head.units.outputs)
         visits = np.bincount(visited, durations > 0, head.units.outputs)
-        # Dividing by the tiny prior of a state that was never heard would make it win.
-        counts = np.where(frames > 0, np.maximum(frames, 0.05 * np.median(frames)), frames.mean())
-        head.log_priors = (self.options.prior_scale * np.log(counts / counts.sum())).astype("f4")
+        head.count_priors(frames, self.options.prior_scale)
         head.units = replace(head.units, loops=estimate_loops(frames, visits))
 
     def log_probability(

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from senone.interfaces import Options, Registration
-from senone.neural.options import Depth, Share, Size, block
+from senone.neural.options import Depth, Share, Size, block_registration
 from senone.plugins import hookimpl
 
 
@@ -23,4 +23,4 @@ class LstmOptions(Options):
 @hookimpl
 def senone_components() -> list[Registration]:
     summary = "LSTM, GRU or plain recurrent layers, in one direction or both"
-    return [block("lstm", summary, "senone_lstm.block:Lstm", LstmOptions)]
+    return [block_registration("lstm", summary, "senone_lstm.block:Lstm", LstmOptions)]

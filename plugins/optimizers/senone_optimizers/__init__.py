@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from senone.interfaces import Registration
-from senone.neural.options import DescentOptions, optimizer
+from senone.neural.options import DescentOptions, optimizer_registration
 from senone.plugins import hookimpl
 
 
@@ -43,18 +43,22 @@ class AdamwOptions(DescentOptions):
 def senone_components() -> list[Registration]:
     module = "senone_optimizers.methods"
     return [
-        optimizer("sgd", "Stochastic gradient descent with momentum", f"{module}:Sgd", SgdOptions),
-        optimizer(
+        optimizer_registration(
+            "sgd", "Stochastic gradient descent with momentum", f"{module}:Sgd", SgdOptions
+        ),
+        optimizer_registration(
             "adagrad",
             "Scales each weight's steps by all its gradients",
             f"{module}:Adagrad",
             AdagradOptions,
         ),
-        optimizer(
+        optimizer_registration(
             "adadelta",
             "Scales them by its recent gradients and steps",
             f"{module}:Adadelta",
             AdadeltaOptions,
         ),
-        optimizer("adamw", "Adam with decoupled weight decay", f"{module}:Adamw", AdamwOptions),
+        optimizer_registration(
+            "adamw", "Adam with decoupled weight decay", f"{module}:Adamw", AdamwOptions
+        ),
     ]

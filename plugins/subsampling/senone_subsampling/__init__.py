@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from senone.interfaces import Options, Registration
-from senone.neural.options import Size, block
+from senone.neural.options import Size, block_registration
 from senone.plugins import hookimpl
 
 
@@ -27,8 +27,10 @@ class MultiframeOptions(Options):
 def senone_components() -> list[Registration]:
     module = "senone_subsampling.blocks"
     return [
-        block("subsample", "Lowers the frame rate", f"{module}:Subsample", SubsampleOptions),
-        block(
+        block_registration(
+            "subsample", "Lowers the frame rate", f"{module}:Subsample", SubsampleOptions
+        ),
+        block_registration(
             "multiframe",
             "Predicts several frames from each",
             f"{module}:Multiframe",

@@ -33,7 +33,7 @@ class Merge(Layer):
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         times = padding.positions[:: self.factor, None] + padding.positions.new_tensor(self.offsets)
-        groups = padding.pick(frames, times.view(1, -1)).unflatten(1, times.shape)
+        groups = padding.pick(frames, times.view(1, -1)).view(len(frames), *times.shape, -1)
         return groups.sum(2) if self.method == "add" else groups.flatten(2)
 
 

@@ -1,0 +1,140 @@
+"""Finished runs side by side."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any
+
+import numpy as np
+
+from senone.errors import SenoneError
+from senone.files import numbered_lines
+from senone.interfaces import Array, Place
+from senone.language.text import Normalizer, TextOptions
+from senone.run import Run, seeded_runs
+from senone.scoring import Reference, score
+from senone.scoring.rates import independent_blocks
+from senone.scoring.significance import paired_p_value
+
+RECIPE = ("model", "frontend", "loss", "optimizer", "augment", "training", "decoder")
+Sentences = tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A run's last stage, or the mean over a folder of seeds. Rates are in percent."""
+
+    run: str
+    seeds: int
+    measure: str
+    """wer, or cer for a script without spaces."""
+    dev: float
+    test: float | None
+    test_by_seed: list[float]
+    spread: float | None
+    """The standard deviation of those."""
+    size: dict[str, int]
+    megabytes: float
+    training_seconds: float
+    """Of all stages, from audio to a scored test set."""
+    speed: float | None
+    """Seconds of the test set decoded in a second."""
+    difference: float | None
+    """From the first row, if it has the same test set."""
+    p_value: float | None
+    paired_by: str | None
+
+
+@dataclass(frozen=True)
+class _Tested:
+    sentences: Sentences
+    speakers: list[str | None]
+    errors: Array
+    """(seeds, utterances)."""
+
+
+def compare(runs: Sequence[str | Path]) -> list[Row]:
+    """Each is a run, or a folder that `train --seeds` made. The first is the baseline."""
+    rows: list[Row] = []
+    baseline = None
+    for folder in map(Path, runs):
+        seeds = seeded_runs(folder) or [Run(folder)]
+        try:
+            tested = _tested(seeds)
+            rows.append(_row(folder, seeds, tested, baseline))
+        except (KeyError, TypeError, IndexError, ValueError) as error:
+            raise SenoneError(f"This run is damaged: {error!r}.", Place(folder)) from error
+        baseline = tested if len(rows) == 1 else baseline
+    return rows
+
+
+def _row(folder: Path, seeds: list[Run], tested: _Tested | None, baseline: _Tested | None) -> Row:
+    manifests = [run.manifest() for run in seeds]
+    last = [manifest["stages"][-1] for manifest in manifests]
+    measure = "wer" if "wer" in last[0]["dev"] else "cer"
+    tests = [stage["test"] for stage in last if stage["test"]]
+    rates, speeds = ([test[key] for test in tests if key in test] for key in (measure, "speed"))
+    return Row(
+        str(folder),
+        len(seeds),
+        measure,
+        mean(stage["dev"][measure] for stage in last),
+        mean(rates) if rates else None,
+        rates,
+        stdev(rates) if len(rates) > 1 else None,
+        {str(name): int(count) for name, count in last[0]["size"].items()},
+        sum(path.stat().st_size for path in seeds[0].files()) / 1e6,
+        mean(sum(stage["seconds"] for stage in manifest["stages"]) for manifest in manifests),
+        mean(speeds) if speeds else None,
+        *_against(baseline, tested),
+    )
+
+
+def _against(
+    baseline: _Tested | None, other: _Tested | None
+) -> tuple[float | None, float | None, str | None]:
+    if not (baseline and other and baseline.sentences == other.sentences):
+        return None, None, None
+    unit, blocks = independent_blocks(baseline.speakers)
+    first, second = (
+        np.stack([one.errors[:, block].sum(axis=1) for block in blocks], axis=1)
+        for one in (baseline, other)
+    )
+    words = max(sum(len(said) for _, said in baseline.sentences), 1)
+    difference = 100 * (second.sum(axis=1).mean() - first.sum(axis=1).mean()) / words
+    return float(difference), paired_p_value(first, second), unit
+
+
+def _tested(seeds: list[Run]) -> _Tested | None:
+    manifests = [run.manifest() for run in seeds]
+    recipes = {
+        json.dumps(
+            [manifest["language"], *([s[key] for key in RECIPE] for s in manifest["stages"])]
+        )
+        for manifest in manifests
+        if len(seeds) > 1
+    }
+    if len(recipes) > 1:
+        message = "These seeds come from different specs. Run `senone train --seeds` again."
+        raise SenoneError(message, Place(seeds[0].folder.parent))
+    if not all((run.folder / "test.jsonl").exists() for run in seeds):
+        return None
+    scored = []
+    for run, manifest in zip(seeds, manifests, strict=True):
+        references = [
+            Reference(r["id"], r["text"], r.get("speaker")) for r in _records(run, "test")
+        ]
+        heard = {record["id"]: record["text"] for record in _records(run, "test-hypotheses")}
+        normalizer = Normalizer(TextOptions(**manifest["text"]))
+        scored.append(score(sorted(references, key=lambda r: r.id), heard, normalizer).utterances)
+    return _Tested(
+        tuple((one.id, one.reference) for one in scored[0]),
+        [one.speaker for one in scored[0]],
+        np.array([[one.words.errors for one in own] for own in scored]),
+    )
+
+
+def _records(run: Run, name: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for _, line in numbered_lines(run.folder / f"{name}.jsonl")]

@@ -1,0 +1,19 @@
+# CTC from scratch, decoded with AN4's word list.
+# senone train examples/an4/ctc.yaml --set data.root=CORPORA/an4
+data:
+  root: ../../corpora/an4  # Where `senone corpus download an4` puts it.
+  train: etc/an4_train.fileids
+  test: etc/an4_test.fileids
+language:
+  lexicon: etc/an4.dic
+  lm: etc/an4.lm
+stages:
+  - name: ctc
+    frontend: {use: fbank, bins: 40}
+    model:
+      - {use: cnn, over: time-frequency, channels: 32, stride: 3}
+      - {use: cnn, channels: 160, dilation: [1, 1, 2, 2, 3]}
+    loss: {use: ctc, units: characters}
+    optimizer: {use: adamw, lr: 0.004}
+    augment: [speed, specaugment]
+    training: {epochs: 40}

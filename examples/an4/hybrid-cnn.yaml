@@ -1,0 +1,22 @@
+# Convolutions over log-mel features, then a TDNN. It decodes in one pass, without adaptation.
+# senone train examples/an4/hybrid-cnn.yaml --set data.root=CORPORA/an4
+data:
+  root: ../../corpora/an4  # Where `senone corpus download an4` puts it.
+  train: etc/an4_train.fileids
+  test: etc/an4_test.fileids
+language:
+  lexicon: etc/an4.dic
+  lm: etc/an4.lm
+stages:
+  - name: gmm
+    model: gmm
+  - name: hybrid
+    align_with: gmm
+    frontend: {use: fbank, bins: 40}
+    model:
+      - {use: cnn, over: time-frequency, channels: 32, stride: 3}
+      - {use: cnn, channels: 160, dilation: [1, 1, 2, 2, 3]}
+    loss: cross-entropy
+    optimizer: {use: adamw, lr: 0.004}
+    augment: [speed, specaugment]
+    training: {epochs: 25}
