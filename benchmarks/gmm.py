@@ -7,40 +7,14 @@ CORPORA holds an4/. SCRIPT runs Kaldi's recipe as `SCRIPT an4 CORPORA WORK` and 
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
+from timing import SENONE, Timing, timed
+
 SPEC = Path(__file__).parents[1] / "examples/an4/gmm.yaml"
-SENONE = Path(sys.executable).with_name("senone")
-
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    megabytes: float
-    output: str
-
-
-def timed(*command: object, **environment: str) -> Timing:
-    """The peak memory is that of the largest process, as `time -v` reports it."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            [*map(str, command)], stdout=output, stderr=log, env=os.environ | environment
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        log.seek(0)
-        if status:
-            sys.exit(f"{command} failed:\n{output.read()}{log.read()}")
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
 
 
 def report(name: str, timings: list[Timing], kaldi: Timing | None = None) -> None:

@@ -1,0 +1,34 @@
+"""Timing a command."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SENONE = Path(sys.executable).with_name("senone")
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def timed(*command: object, **environment: str) -> Timing:
+    """The peak memory is that of the largest process, as `time -v` reports it."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            [*map(str, command)], stdout=output, stderr=log, env=os.environ | environment
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        log.seek(0)
+        if status:
+            sys.exit(f"{command} failed:\n{output.read()}{log.read()}")
+        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
