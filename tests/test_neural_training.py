@@ -108,6 +108,8 @@ def test_a_character_model_takes_new_words_from_an_lm(families, tmp_path):
     recognizer = senone.Recognizer.load(families.run, lm=tmp_path / "lm")
     assert recognizer.language.vocabulary.is_word("lightest")
     assert '"ñ"' in recognizer.notes[0].message
+    with pytest.raises(SenoneError, match="uses no LM"):
+        senone.Recognizer.load(families.run, ["decoder=greedy"], lm=tmp_path / "lm")
 
 
 def test_decoding_does_not_depend_on_order_or_threads(families, spoken, monkeypatch):
@@ -146,6 +148,7 @@ def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
     networks = [
         stage.name for stage in load_spec(example, settings).stages if stage.model.is_network
     ]
+    settings += [f"stages.{name}.augment=[specaugment]" for name in networks]  # Copies take long.
     settings += [f"stages.{name}.training.steps=12" for name in networks]
     result = senone.train(example, tmp_path, settings, borrow_from=demo_run)
     records = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
@@ -226,7 +229,7 @@ def test_pretraining_reconstructs_each_layer_and_leaves_no_decoder(small_spec, t
 
 
 @pytest.mark.parametrize(
-    ("limits", "most"), [("minutes: 0.01", 99), ("patience: 2, epochs: 50", 3)]
+    ("limits", "most"), [("minutes: 0.01", 99), ("patience: 2, epochs: 50, realign_every: 2", 3)]
 )
 def test_training_stops_by_time_or_when_dev_stops_improving(small_spec, tmp_path, limits, most):
     spec = small_spec(spec=f"model: {TINY}\noptimizer: {{lr: 1e-30}}\ntraining: {{{limits}}}")
@@ -265,6 +268,37 @@ def test_fine_tuning_starts_from_a_runs_weights_and_features(families, small_spe
     assert result.stages[0]["dev"]["label_accuracy"] > 80
     old, new = weights(families.run, "letters"), weights(result.run)
     assert np.array_equal(old["frontend.prior"], new["frontend.prior"])
+
+
+def test_a_fine_tuned_hybrid_keeps_its_tree_and_aligns_data_with_fewer_phones(
+    small_spec, clips, tmp_path
+):
+    stage = f"model: {TDNN}, loss: cross-entropy"
+    first = small_spec(spec=after_gmm(f"{stage}, align_with: gmm, training: {{epochs: 12}}"))
+    (_, old), run = senone.train(first, tmp_path / "first").stages, tmp_path / "run"
+    rows = [row for row in clips if "f" not in row[2]]
+    gentle = f"{stage}, init_from: first, optimizer: {{lr: 1e-5}}, training: {{steps: 1}}"
+    for spec in (f"stages: [{{name: net, {gentle}}}]", after_gmm(f"{gentle}, align_with: gmm")):
+        new = senone.train(small_spec(rows, spec), run, overwrite=True).stages[-1]
+        assert new["size"] == old["size"] and "afresh" not in notes(run)
+        assert new["dev"]["frame_accuracy"] > 40
+        assert senone.Recognizer.load(run).transcribe(rows[0][0]).text == rows[0][2]
+    with pytest.raises(SenoneError, match="Choose another folder"):
+        senone.train(tmp_path / "spec.yaml", tmp_path / "first", overwrite=True)
+
+
+def test_a_last_update_that_diverges_is_an_error(small_spec, tmp_path):
+    spec = small_spec(
+        spec=f"model: {TINY}\noptimizer: {{lr: 1e38, warmup: 0}}\ntraining: {{steps: 1}}"
+    )
+    with pytest.raises(SenoneError, match="of dev became"):
+        senone.train(spec, tmp_path / "run")
+
+
+def test_a_dev_set_without_words_is_an_error(small_spec, clips, tmp_path):
+    (tmp_path / "dev.csv").write_text(f"audio,text\n{clips[0][0]},[noise]")
+    with pytest.raises(SenoneError, match="dev set has no words"):
+        senone.train(small_spec(), tmp_path / "run", [f"data.dev={tmp_path / 'dev.csv'}"])
 
 
 def test_a_changed_source_or_noise_retrains_what_depends_on_it(small_spec, tmp_path):
@@ -322,6 +356,8 @@ def test_metrics_can_go_to_tensorboard(small_spec, tmp_path):
         (after_gmm(f"model: {SIXFOLD}, align_with: gmm, loss: {{topology: strict}}"), "Subsample"),
         ("stages: [{model: dnn}, {model: gmm, align_with: dnn}]", "Name a gmm or a hybrid stage"),
         ("stages: [{model: dnn}, {model: lstm, init_from: dnn}]", "starts with other blocks"),
+        ("stages: [{model: cnn}, {model: [{use: cnn, dilation: 2}], init_from: cnn}]", "blocks"),
+        ("stages: [{model: dnn}, {model: [dnn], init_from: dnn, loss: cross-entropy}]", "CTC"),
         ("stages: [{model: dnn}, {model: cnn, init_from: dnn, frontend: mfcc}]", "same frontend"),
     ],
 )  # fmt: skip

@@ -17,8 +17,9 @@ from senone.run import Run, seeded_runs
 from senone.scoring import Reference, score
 from senone.scoring.rates import independent_blocks
 from senone.scoring.significance import paired_p_value
+from senone.spec.schema import STAGE_KEYS
+from senone.storage import digest
 
-RECIPE = ("model", "frontend", "loss", "optimizer", "augment", "training", "decoder")
 Sentences = tuple[tuple[str, tuple[str, ...]], ...]
 
 
@@ -109,14 +110,7 @@ def _against(
 
 def _tested(seeds: list[Run]) -> _Tested | None:
     manifests = [run.manifest() for run in seeds]
-    recipes = {
-        json.dumps(
-            [manifest["language"], *([s[key] for key in RECIPE] for s in manifest["stages"])]
-        )
-        for manifest in manifests
-        if len(seeds) > 1
-    }
-    if len(recipes) > 1:
+    if len(seeds) > 1 and len({*map(_recipe, manifests)}) > 1:
         message = "These seeds come from different specs. Run `senone train --seeds` again."
         raise SenoneError(message, Place(seeds[0].folder.parent))
     if not all((run.folder / "test.jsonl").exists() for run in seeds):
@@ -134,6 +128,15 @@ def _tested(seeds: list[Run]) -> _Tested | None:
         [one.speaker for one in scored[0]],
         np.array([[one.words.errors for one in own] for own in scored]),
     )
+
+
+def _recipe(manifest: dict[str, Any]) -> str:
+    """All that went into a run but its seed."""
+    stages = [[stage[key] for key in STAGE_KEYS] for stage in manifest["stages"]]
+    inputs = {
+        name: key for name, key in manifest["inputs"].items() if not name.startswith("the stage")
+    }
+    return digest(stages, inputs)
 
 
 def _records(run: Run, name: str) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ NETWORK = "a neural network"
 """A model that provides this is a block: a spec may list several."""
 GRADIENTS = "gradients"
 ALIGNMENTS = "alignments"
-"""A stage provides these if it has `align_with`."""
+"""A stage provides these if it has `align_with`, and may if it has `init_from`."""
 
 
 class Options(BaseModel):

@@ -145,6 +145,9 @@ class AcousticModel(Component[OptionsT], ABC):
     def begin(self, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
         """Get ready for an epoch over utterances with these alignments."""
 
+    def finish(self) -> None:
+        """Training is over: become what `restore` would give."""
+
     @property
     @abstractmethod
     def heads(self) -> Mapping[str, Head]:

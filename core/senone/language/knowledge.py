@@ -37,8 +37,9 @@ class Language:
     def in_units(self, units: Units) -> Self:
         """The same words, as a head with these units says them."""
         pieces = Pieces.of(units)
-        if pieces is None:
-            return self
+        if pieces is None:  # A fine-tuned model may know more phones than its new data has.
+            same = units.phones == self.vocabulary.phones
+            return self if same else self._with_lexicon(self.vocabulary.lexicon(), units.phones)
         spelling = replace(self, spelled=True, pieces=pieces)
         words = filter(self.vocabulary.is_word, self.vocabulary.words)
         language = spelling._with_lexicon(spelling._spell(words), units.phones)

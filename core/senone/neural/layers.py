@@ -128,6 +128,9 @@ class Activation(nn.Module):
         )
         self.dropout = Dropout(options.dropout)
 
+    def extra_repr(self) -> str:
+        return self.function.__name__
+
     @staticmethod
     def fan(options: ActivationOptions) -> int:
         return 2 if options.activation == "maxout" else 1

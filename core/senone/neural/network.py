@@ -28,7 +28,7 @@ from senone.storage import nested, pack_strings, part_of, unpack_strings
 from . import hardware, schedule
 from .encoder import Encoder
 from .head import FrameHead
-from .layers import Block
+from .layers import Block, Layer
 from .pretraining import PretrainingEpoch, pretrainable
 
 
@@ -77,6 +77,10 @@ class Network(AcousticModel[Options]):
         if not isinstance(epoch, PretrainingEpoch):
             self._drop_decoders()
 
+    def finish(self) -> None:
+        self.device = torch.device("cpu")
+        self.weights.to(self.device)
+
     @contextmanager
     def computing(self, seed: int | None) -> Iterator[None]:
         """For a batch: with gradients and dropout if it has a seed."""
@@ -116,16 +120,14 @@ class Network(AcousticModel[Options]):
     def take_weights(self, other: AnyModel) -> str | None:
         """The layers from the first on, as far as they are alike; and then the heads."""
         if not isinstance(other, Network):
-            raise SenoneError("init_from names a model that is no network. Try align_with.")
+            raise SenoneError("That model is no network. Try align_with.")
         own, theirs = self.encoder.stack, other.encoder.stack
         depth = 0
         while depth < min(len(own), len(theirs)) and _form(own[depth]) == _form(theirs[depth]):
             own[depth].load_state_dict(theirs[depth].state_dict())
             depth += 1
         if not any([*layer.parameters()] for layer in own[:depth]):
-            raise SenoneError(
-                "The network of init_from starts with other blocks. Give the same ones."
-            )
+            raise SenoneError("That network starts with other blocks. Give the same ones.")
         self.encoder.mean.copy_(other.encoder.mean)
         self.encoder.scale.copy_(other.encoder.scale)
         if not depth == len(own) == len(theirs):
@@ -193,5 +195,7 @@ class Network(AcousticModel[Options]):
             yield
 
 
-def _form(layer: nn.Module) -> object:
-    return type(layer), {name: tensor.shape for name, tensor in layer.state_dict().items()}
+def _form(layer: Layer) -> object:
+    """All that gives weights their meaning. Dropout is no part of it."""
+    shapes = {name: tensor.shape for name, tensor in layer.state_dict().items()}
+    return repr(layer), layer.stride, layer.lookahead, shapes

@@ -28,6 +28,7 @@ def reconstruction(
 ) -> tuple[Tensor, int]:
     """Minus the squared error with which a layer's input is recovered from its output, summed
     over so many frames. The layers below it stay as they are."""
+    encoder.layers[:number].eval()
     with torch.no_grad():
         frames, padding = encoder.forward(batch.features, batch.lengths, number)
     corrupted = frames * (torch.rand_like(frames) > CORRUPTED_SHARE)

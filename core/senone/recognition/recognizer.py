@@ -18,6 +18,7 @@ from senone.graph.compilation import decoding_graph, phone_graph
 from senone.interfaces import (
     Array,
     Audio,
+    Decoder,
     Floats,
     Frontend,
     Graph,
@@ -78,6 +79,9 @@ class Recognizer:
         except (KeyError, TypeError, IndexError, ValueError) as error:
             raise SenoneError(f"This run is damaged: {error!r}.", Place(folder.folder)) from error
         language = language.in_units(model.head.units)
+        if (lm or lexicon) and not isinstance(decoder, Decoder):
+            message = "This decoder uses no LM or lexicon. Add --set decoder=viterbi."
+            raise SenoneError(message, Place(Path(lm or lexicon or "")))
         if lm or lexicon:
             language = language.with_files(
                 Path(lexicon) if lexicon else None, Path(lm) if lm else None, notes

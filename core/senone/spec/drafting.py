@@ -18,6 +18,7 @@ HINTS = {
     "lexicon": "# Without language.lexicon, words are spelled in their letters.\n",
     "lm": "# Without language.lm, a trigram is estimated from the transcripts.\n",
 }
+NETWORK_HINT = "# For a neural model, see docs/networks.md and the specs in examples/an4/.\n"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions) -> Draft:
     language = {key: _relative(path, root) for key, path in files.items() if path}
     text = as_yaml({"data": data}) + (HINTS["held out"] if data["test"] == TEST_SHARE else "")
     text += as_yaml({"language": language}) if language else ""
-    text += "".join(HINTS[key] for key in files if key not in language) + "model: gmm\n"
+    text += (
+        "".join(HINTS[key] for key in files if key not in language) + "model: gmm\n" + NETWORK_HINT
+    )
     return Draft(text, len(train), len(named_speakers(train)))
 
 

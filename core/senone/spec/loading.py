@@ -31,7 +31,7 @@ class Spec:
     def resolved(self) -> dict[str, Any]:
         """Every option, defaults included. It is itself a valid spec."""
         return {
-            "data": self.data.model_dump(mode="json"),
+            "data": self.data.model_dump(mode="json", exclude={"root"}),  # Its paths are whole.
             "language": self.language.model_dump(mode="json"),
             "stages": [stage.resolved() for stage in self.stages],
             "decoder": self.decoder.resolved(),

@@ -153,7 +153,7 @@ def _faults(
 
 def _misfits(stage: Stage, decoder: Choice, where: str) -> Iterator[Problem]:
     chosen = [choice.registration for choice in (*stage.choices, decoder)]
-    provided = frozenset([ALIGNMENTS] if stage.align_with else []).union(
+    provided = frozenset([ALIGNMENTS] if stage.align_with or stage.init_from else []).union(
         *(component.provides for component in chosen)
     )
     for component in chosen:

@@ -1,14 +1,25 @@
 """Making a stage's components and fitting them together, for training and for `check` alike."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from senone.corpus.speakers import by_speaker
 from senone.errors import Problem, SenoneError
-from senone.interfaces import AnyModel, Array, Floats, Frontend, Phase, Task, Units, Utterance
+from senone.interfaces import (
+    ALIGNMENTS,
+    AnyModel,
+    Array,
+    Floats,
+    Frontend,
+    Phase,
+    Task,
+    Units,
+    Utterance,
+)
 from senone.language.knowledge import Language
 from senone.language.vocabulary import FILLER_WORDS
 from senone.recognition.passes import Passes
@@ -31,6 +42,7 @@ class Assembly:
         self.feeder = earlier.get(stage.features_from or "")
         self.frontend: Frontend[Any] = self.feeder.frontend if self.feeder else made["frontend"]
         self.origin: AnyModel | None = None
+        """The model of `init_from`."""
 
     @property
     def fits_frontend(self) -> bool:
@@ -43,6 +55,12 @@ class Assembly:
         elif source := self.stage.init_from:
             origin = Recognizer.load(source) if isinstance(source, Path) else self.earlier[source]
             old, new = origin.frontend, self.frontend
+            if origin.feeder and isinstance(source, Path):
+                raise self.fault(
+                    "init_from",
+                    f"{source} takes its features from an earlier stage, so only a later stage of"
+                    " its own spec can continue it.",
+                )
             if origin.feeder is not self.feeder or (type(old), old.options) != (
                 type(new),
                 new.options,
@@ -68,9 +86,12 @@ class Assembly:
     ) -> tuple[Sequence[Phase], list[Problem]]:
         """Give the model its sizes, its head and its first weights. Returns notes as well."""
         stage, normalizer = self.stage, self.prepared.language.normalizer
-        source = self.earlier[stage.align_with].model.head.units if stage.align_with else None
+        source = self._source()
         task = Task(
-            *(self.prepared.language.vocabulary.phones, *self.input_format),
+            *(
+                source.phones if source else self.prepared.language.vocabulary.phones,
+                *self.input_format,
+            ),
             frames=max(int(lengths.sum()), 1),
             speaker_frames=[int(lengths[own].sum()) for own in by_speaker(utterances)],
             source=source,
@@ -80,14 +101,13 @@ class Assembly:
             seed=self.spec.seed,
             threads=self.parallelizer.workers,
         )
-        self._check_source(source)
-        try:
+        with self._blaming("model"):
             phases = self.model.plan(task)
+        with self._blaming("loss"):
             self.loss.prepare(self.model, task)
+        with self._blaming("init_from"):
             afresh = self.origin and self.model.take_weights(self.origin)
-        except SenoneError as error:
-            raise self.fault("model", str(error)) from None
-        if source and self.model.head.units.phones != source.phones:
+        if stage.align_with and self.model.head.units.piece_scores is not None:
             message = (
                 "This stage's units are not phones, so it has no use for alignments. Remove it."
             )
@@ -110,10 +130,44 @@ class Assembly:
             f"{self.stage.name}: {key}: {message}", self.stage.node.nearest((key,)).place
         )
 
-    def _check_source(self, source: Units | None) -> None:
-        if source and source.topology == "ctc":
+    @property
+    def origin_aligns(self) -> bool:
+        return (
+            ALIGNMENTS in self.stage.components["loss"].registration.needs
+            and not self.stage.align_with
+        )
+
+    def _source(self) -> Units | None:
+        """The units of the alignments. A hybrid that is fine-tuned keeps its own, if it can."""
+        align_with, phones = self.stage.align_with, self.prepared.language.vocabulary.phones
+        aligner = self.earlier[align_with].model.head.units if align_with else None
+        if aligner and aligner.topology == "ctc":
             message = "CTC does not tell where phones start and end. Name a gmm or a hybrid stage."
             raise self.fault("align_with", message)
+        if not (self.origin and (aligner or self.origin_aligns)):
+            return aligner
+        own = self.origin.head.units
+        lacking = sorted({*(aligner.phones if aligner else phones)} - {*own.phones})
+        if own.topology != "ctc" and not lacking:
+            return own
+        if aligner is None:
+            cause = (
+                "it is a CTC model"
+                if own.topology == "ctc"
+                else f'it lacks the phone "{lacking[0]}"'
+            )
+            remedy = "Put a gmm stage before this one, and name it in align_with."
+            raise self.fault(
+                "init_from", f"That model cannot align this data, as {cause}. {remedy}"
+            )
+        return aligner
+
+    @contextmanager
+    def _blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except SenoneError as error:
+            raise self.fault(key, str(error)) from None
 
     @cached_property
     def _words(self) -> Counter[str]:

@@ -1,6 +1,7 @@
 """The training utterances, with the alignments and adaptations that training keeps up to date."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,7 @@ from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
 from senone.hmm.alignment import even_alignment, stretched
 from senone.hmm.topology import fewest_frames
-from senone.interfaces import Alignment, Array, Batch, Floats, Ints, State, Utterance
+from senone.interfaces import POSITIONS, Alignment, Array, Batch, Floats, Ints, State, Utterance
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
@@ -117,12 +118,17 @@ class TrainingSet:
             pass
 
     def take_alignments(self, other: "TrainingSet") -> None:
-        """From the same utterances under another model, mapped to this one's frames and states."""
+        """From the same utterances under another model, mapped to this one's frames and units."""
         units = self.passes.head.units
+        numbers = {phone: number for number, phone in enumerate(units.phones)}
+        own = np.array([numbers[phone] for phone in other.passes.head.units.phones], np.int32)
         for number, alignment in zip(*other.aligned(self.usable.tolist()), strict=True):
             frames = self.head_frames[number]
-            if fewest_frames(alignment.phones, units) <= frames:
-                self.alignments[number] = stretched(alignment, frames, units.states)
+            phones = own[alignment.phones // POSITIONS] * POSITIONS + alignment.phones % POSITIONS
+            if fewest_frames(phones, units) <= frames:
+                self.alignments[number] = stretched(
+                    replace(alignment, phones=phones), frames, units.states
+                )
 
     def state(self) -> State:
         numbers, alignments = self.aligned(range(len(self.alignments)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from senone.errors import SenoneError
 from senone.events import Step
-from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Progress, Tally
+from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Progress, State, Tally
 from senone.run import restore_state, stored_state
 from senone.storage import load_arrays, nested, part_of, save_arrays
 
@@ -21,6 +21,7 @@ from .selection import Merit, Selection
 
 CHECKPOINT_SECONDS = 30
 DEV_FRAMES = 60_000
+LOWER_RATE = "Starting again with a lower optimizer.lr may help."
 AVERAGING_SLACK = 0.01
 """The mean of the best models is kept unless its accuracy is this far below the best one's."""
 
@@ -89,6 +90,10 @@ class Trainer:
         total, chance = Tally({}), np.random.default_rng(0)
         for batch in self.dev.shuffled_batches(numbers, DEV_FRAMES // 15, chance):
             total.add(self.loss.judge(self.model, self.dev.batch(batch)))
+        if not math.isfinite(total.objective):
+            raise SenoneError(
+                f"The {self.loss.objective} of dev became {total.objective}. {LOWER_RATE}"
+            )
         return total.correct / max(total.judged, 1), total.objective / total.count
 
     def _phase(self, phase: Phase, step: Step) -> None:
@@ -123,9 +128,9 @@ class Trainer:
     def _keep_the_best(self) -> None:
         """Models from far apart in training may average badly."""
         mean, best = self.selection.candidates()
-        self.model.restore(mean, self.model.state_version)
+        self._become(mean)
         if self.judge()[0] < self.selection.kept[0][0][0] - AVERAGING_SLACK:
-            self.model.restore(best, self.model.state_version)
+            self._become(best)
 
     def _epoch(self, phase: Phase, step: Step, part: list[float]) -> None:
         """`part` is where it starts and ends, as shares of the phase's epochs."""
@@ -181,10 +186,22 @@ class Trainer:
                 data.realign(numbers, workers, epoch.keep_pauses)
             elif not any(data.alignments):
                 data.start_flat(numbers)
-        if epoch.realign:  # Accuracies under other alignments are no longer comparable.
-            self.selection = Selection(setbacks=self.selection.setbacks)
+        if epoch.realign and self.selection.kept:
+            self._judge_again()
         if epoch.adapt:
             self.data.adapt(workers)
+
+    def _judge_again(self) -> None:
+        """Accuracies are comparable only under the same alignments."""
+        current, kept = self.model.state(), self.selection.kept
+        for rank, (_, state) in enumerate(kept):
+            self._become(state)
+            kept[rank] = self.judge(), state
+        kept.sort(key=lambda pair: pair[0], reverse=True)
+        self._become(current)
+
+    def _become(self, state: State) -> None:
+        self.model.restore(state, self.model.state_version)
 
     def _add_up(self, epoch: Epoch, batches: list[Numbers], share: range) -> Tally:
         tally = self.loss.start(self.model, epoch)
@@ -200,12 +217,10 @@ class Trainer:
 
     def _diverged(self, what: str, numbers: Numbers) -> SenoneError:
         utterances = [self.data.utterances[number] for number in numbers]
-        remedy = " A lower optimizer.lr may help." if self.optimizer.cadence == "batch" else ""
-        return SenoneError(
-            f"{what} in the batch of {', '.join(u.id for u in utterances)}."
-            f" The last checkpoint is kept.{remedy}",
-            utterances[0].place,
-        )
+        sentences = [f"{what} in the batch of {', '.join(u.id for u in utterances)}."]
+        sentences += ["The last checkpoint is kept."] * self.checkpoint.exists()
+        sentences += [LOWER_RATE] * (self.optimizer.cadence == "batch")
+        return SenoneError(" ".join(sentences), utterances[0].place)
 
     def _save_if_due(self) -> None:
         if time.monotonic() - self.saved > CHECKPOINT_SECONDS:

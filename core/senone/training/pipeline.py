@@ -58,6 +58,9 @@ def train(
     Stages that the run `borrow_from` has trained from the same inputs are copied.
     """
     loaded, folder = load_spec(Path(spec), settings), Run(Path(run))
+    if any(stage.init_from == folder.folder.resolve() for stage in loaded.stages):
+        message = "This is the run that init_from starts from. Choose another folder with -o."
+        raise SenoneError(message, Place(folder.folder))
     problems: list[Problem] = []
     prepared = prepare(loaded, read_splits(loaded, allow_commands, problems), problems)
     with folder.writing(), single_threaded_blas():

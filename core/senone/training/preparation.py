@@ -32,6 +32,11 @@ def prepare(spec: Spec, splits: Splits, problems: list[Problem]) -> Preparation:
         raise SenoneError(problems)
     notes = [*splits.notes]
     language = build_language(spec.language, normalizer, sentences, lexicon, lm, notes)
+    if not any(normalizer.words(utterance.text or "") for utterance in splits.dev):
+        message = (
+            "The dev set has no words, so nothing can be tuned on it. Give another in data.dev."
+        )
+        raise SenoneError(message, spec.place("data", "dev"))
     tuning_lm = language.lm
     if lm is None and splits.dev_held_out:
         trained = sentences[: len(splits.train)]

@@ -1,6 +1,7 @@
 """Setting every stage up as training would, on the lengths of the audio alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +58,9 @@ def rehearse(
                 notes += _try(assembly, durations)
                 earlier[stage.name] = assembly
         except SenoneError as error:
-            problems += error.at(stage.node.nearest(("frontend",)).place)
+            found = error.at(stage.node.nearest(("frontend",)).place)
+            prefix = f"{stage.name}: " * (len(spec.stages) > 1)
+            problems += [replace(p, message=prefix + p.message.removeprefix(prefix)) for p in found]
     return [*dict.fromkeys(notes)]
 
 

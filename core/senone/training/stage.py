@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -136,25 +136,39 @@ class StageWork:
         workers = parts.loss, parts.optimizer, parts.parallelizer
         trainer = Trainer(*workers, data, dev, self.shop.spec.seed, checkpoint)
         trainer.run(phases, [self.step(phase.name) for phase in phases], self._watch)
+        accuracy = {parts.loss.accuracy: round(100 * trainer.judge()[0], 2)} if dev else {}
+        parts.model.finish()
         unaligned = [data.utterances[n] for n in data.usable if data.alignments[n] is None]
         failed = naming("Left out, as alignment failed even with a wide beam", unaligned)
         self.shop.report(failed)
         return {
             "unreadable": [*map(_stored, features.unreadable)],
             "notes": [*map(_stored, notes + skipped + failed)],
-            "accuracy": {parts.loss.accuracy: round(100 * trainer.judge()[0], 2)} if dev else {},
+            "accuracy": accuracy,
             "seconds": trainer.earlier_seconds + time.monotonic() - started,
         }
 
     def _take_alignments(self, data: TrainingSet, dev: TrainingSet | None, resumed: bool) -> None:
-        if self.aligner is None:
+        if not (self.aligner or self.parts.origin_aligns):
             return
         self.step(ALIGNMENT).progress(0)
         if not resumed:
-            data.take_alignments(self.aligner.aligned("train", self.perturbation))
+            data.take_alignments(self._first_alignments("train", self.perturbation))
             if dev:
-                dev.take_alignments(self.aligner.aligned("dev", UNPERTURBED))
+                dev.take_alignments(self._first_alignments("dev", UNPERTURBED))
         self.step(ALIGNMENT).progress(1)
+
+    def _first_alignments(self, part: Part, perturbation: Perturbation) -> TrainingSet:
+        if self.aligner:
+            data = self.aligner._transcribed(part, perturbation)
+        else:
+            assert self.parts.origin is not None
+            data = TrainingSet(
+                self.features(part, perturbation), replace(self.passes, model=self.parts.origin)
+            )
+        if not any(data.alignments):
+            data.realign(range(len(data.words)), None)
+        return data
 
     def _distort(self, features: Floats, chance: np.random.Generator) -> None:
         for augmentation in self.parts.augmentations:
@@ -212,12 +226,6 @@ class StageWork:
             rows, speakers, lambda: self._tuning_graph, self.settings
         )
         return self.passes.features(rows, adapted)
-
-    def aligned(self, part: Part, perturbation: Perturbation) -> TrainingSet:
-        data = self._transcribed(part, perturbation)
-        if not any(data.alignments):
-            data.realign(range(len(data.words)), None)
-        return data
 
     def _transcribed(self, part: Part, perturbation: Perturbation) -> TrainingSet:
         """Adapted to by its transcripts."""
@@ -278,7 +286,11 @@ class StageWork:
         after = {GRAPH: 0.5 if large else 0.02, TUNING: 0.5 if large else 0.15}
         after |= {TEST: 0.3 if large else 0.08} if self.splits.test else {}
         scale = training * (0.05 if phases and self.stage.model.is_network else 1)
-        before = {ALIGNMENT: 0.3 * scale} if phases and self.aligner else {}
+        before = (
+            {ALIGNMENT: 0.3 * scale}
+            if phases and (self.aligner or self.parts.origin_aligns)
+            else {}
+        )
         steps = before | costs | {name: share * scale for name, share in after.items()}
         self.shop.listener(Planned(self.stage.name, steps))
 

@@ -31,6 +31,9 @@ class Merge(Layer):
         self.offsets = [self.factor // 2] if self.method == "skip" else [*range(self.factor)]
         self.lookahead = self.offsets[-1]
 
+    def extra_repr(self) -> str:
+        return self.method
+
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         times = padding.positions[:: self.factor, None] + padding.positions.new_tensor(self.offsets)
         groups = padding.pick(frames, times.view(1, -1)).view(len(frames), *times.shape, -1)
