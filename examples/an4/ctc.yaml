@@ -11,9 +11,9 @@ stages:
   - name: ctc
     frontend: {use: fbank, bins: 40}
     model:
-      - {use: cnn, over: time-frequency, channels: 32, stride: 3}
-      - {use: cnn, channels: 160, dilation: [1, 1, 2, 2, 3]}
+      - {use: cnn, over: time-frequency, channels: 32, stride: 3, norm: batch}
+      - {use: cnn, channels: 160, dilation: [1, 1, 2, 2, 3], norm: batch}
     loss: {use: ctc, units: characters}
-    optimizer: {use: adamw, lr: 0.004}
+    optimizer: {use: adamw, lr: 0.008}
     augment: [speed, specaugment]
     training: {epochs: 40}

@@ -14,7 +14,7 @@ stages:
     align_with: gmm
     features_from: gmm
     model:
-      - {use: dnn, window: 11, size: 320, layers: 3, dropout: 0.2}
+      - {use: dnn, window: 11, size: 512, layers: 3, dropout: 0.3}
     loss: cross-entropy
     augment: [speed, specaugment]
-    training: {epochs: 15}
+    training: {epochs: 12}

@@ -19,4 +19,4 @@ stages:
     loss: cross-entropy
     optimizer: {use: adamw, lr: 0.008}
     augment: [speed, specaugment]
-    training: {epochs: 25}
+    training: {epochs: 22}

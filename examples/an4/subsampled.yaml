@@ -1,4 +1,4 @@
-# hybrid-dnn.yaml at a third of the frame rate. Only the subsample block is new.
+# hybrid-dnn.yaml at a third of the frame rate.
 # senone train examples/an4/subsampled.yaml --set data.root=CORPORA/an4
 data:
   root: ../../corpora/an4  # Where `senone corpus download an4` puts it.
@@ -14,8 +14,8 @@ stages:
     align_with: gmm
     features_from: gmm
     model:
-      - {use: subsample, factor: 3, method: add}
-      - {use: dnn, window: 11, size: 320, layers: 3, dropout: 0.2}
+      - {use: subsample, factor: 3, method: stack}
+      - {use: dnn, window: 3, size: 512, layers: 3, dropout: 0.3}  # It sees 9 of the frames.
     loss: cross-entropy
     augment: [speed, specaugment]
-    training: {epochs: 15}
+    training: {epochs: 12}

@@ -72,10 +72,13 @@ class Encoder(nn.Module):
         self, features: Floats, lengths: Ints, depth: int | None = None
     ) -> tuple[Tensor, Padding]:
         """Utterances laid end to end, through all the layers or the first `depth`."""
-        time, device = math.ceil(lengths.max() / SHAPE_STEP) * SHAPE_STEP, self.mean.device
+        time, device = math.ceil(int(lengths.max()) / SHAPE_STEP) * SHAPE_STEP, self.mean.device
         padded = np.zeros((len(lengths), time, features.shape[1]), np.float32)
-        padded[np.arange(time) < lengths[:, None]] = features
-        frames = (torch.from_numpy(padded).to(device) - self.mean) * self.scale
+        for row, length, end in zip(
+            padded, lengths.tolist(), lengths.cumsum().tolist(), strict=True
+        ):
+            row[:length] = features[end - length : end]
+        frames = torch.from_numpy(padded).to(device).sub_(self.mean).mul_(self.scale)
         padding = first = Padding(torch.as_tensor(lengths, dtype=torch.int64, device=device), time)
         for layer, stride in zip(self.stack[:depth], self.strides[1:], strict=False):
             frames = layer(frames, padding)

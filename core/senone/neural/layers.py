@@ -58,8 +58,9 @@ class Padding:
 
     def pick(self, frames: Tensor, times: Tensor) -> Tensor:
         """The frames at `times`, (batch, any). Past either end of an utterance is its edge."""
-        times = times.minimum(self.lengths[:, None] - 1).clamp(min=0)
-        rows = times + self.time * torch.arange(len(frames), device=frames.device)[:, None]
+        rows = times.minimum(self.lengths[:, None] - 1).clamp_(min=0)
+        if len(frames) > 1:
+            rows += self.time * torch.arange(len(frames), device=frames.device)[:, None]
         return frames.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
 
 
@@ -93,8 +94,10 @@ class Dropout(nn.Module):
         self.share = share
 
     def forward(self, frames: Tensor) -> Tensor:
-        if not (self.training and self.share and frames.is_cpu):
-            return nn.functional.dropout(frames, self.share, self.training)
+        if not (self.training and self.share):
+            return frames
+        if not frames.is_cpu:
+            return nn.functional.dropout(frames, self.share)
         bits = torch.empty(frames.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         draws = bits.view(torch.int16)[: frames.numel()].view(frames.shape).to(frames.dtype)
         return frames * draws.ge_(2**16 * self.share - 2**15).mul_(1 / (1 - self.share))
