@@ -334,11 +334,11 @@ def test_metrics_can_go_to_tensorboard(small_spec, tmp_path):
 @pytest.mark.parametrize(
     ("spec", "remedy"),
     [
-        ("model: [{use: subsample, factor: 16}, dnn]", "Subsample less, or use larger units"),
+        ("model: [{use: subsample, factor: 16}, dnn]", "a factor of 16. Subsample less, or use"),
         ("model: dnn\nloss: cross-entropy", "name it in align_with. Or use ctc."),
         ("model: dnn\nloss: {use: ctc, units: cd-phones}", "name it in align_with, or use phones"),
         ("model: dnn\nloss: {use: ctc, units: phones}\ndecoder: greedy", "Use the decoder viterbi"),
-        ("model: gmm\ndecoder: greedy", "Use the decoder viterbi"),
+        ("model: gmm\ndecoder: greedy", "Use viterbi"),
         ("model: dnn\noptimizer: em", "Use adadelta or adagrad or adamw or sgd"),
         ("model: gmm\nloss: ctc", "Use likelihood"),
         ("model: [dnn, gmm]", "Give it a stage of its own"),

@@ -74,7 +74,8 @@ def test_a_missing_component_names_the_plugin_that_has_it():
 
 def test_a_decoder_for_other_scores_is_refused_with_one_that_fits(discover, tmp_path, monkeypatch):
     catalogue = discover(plugin(needs="LABEL_SCORES"))
-    monkeypatch.setattr("senone.spec.loading.installed", lambda: catalogue)
+    for module in ("choices", "stages"):
+        monkeypatch.setattr(f"senone.spec.{module}.installed", lambda: catalogue)
     (tmp_path / "spec.yaml").write_text("data: {train: .}\nmodel: gmm\ndecoder: theirs")
     with pytest.raises(SenoneError, match=r"needs scores for the next label.*Use viterbi"):
         load_spec(tmp_path / "spec.yaml")

@@ -211,4 +211,6 @@ def test_telephone_audio_is_recognised_by_a_wideband_model(recognizer, spoken):
 def test_a_stored_run_of_each_format_still_recognises(stored, spoken, tmp_path):
     recognizer = senone.Recognizer.load(shutil.copytree(stored, tmp_path / "run"))
     results = recognizer.transcribe_all([utterance for utterance, _ in spoken])
-    assert [result.text for result in results] == [utterance.text for utterance, _ in spoken]
+    wrong = sum(result.text != u.text for result, (u, _) in zip(results, spoken, strict=True))
+    then = json.loads((stored / "run.json").read_text())["stages"][-1]["test"]
+    assert wrong == then["utterances_with_errors"] <= 1

@@ -22,7 +22,8 @@ def load(tmp_path):
 
 
 def options(spec, kind, stage=0):
-    return spec.stages[stage].components[kind].options
+    own = spec.stages[stage]
+    return (own.model.parts[0] if kind == "model" else own.components[kind]).options
 
 
 def test_a_model_brings_the_other_components_of_its_stage(load):
@@ -58,7 +59,7 @@ def test_a_model_brings_the_other_components_of_its_stage(load):
         (DATA + "stages:\n- model: gmm\n- model: gmm", 4, "its own name"),
         (TWO_STAGES.replace("align_with: a", "align_with: b"), 4, 'No earlier stage is "b"'),
         (TWO_STAGES + "frontend: mfcc", 5, "into one of the stages"),
-        (DATA, 1, "Name one model. The choices are: gmm"),
+        (DATA, 1, "Name one model. The choices are: cnn"),
         ("model: gmm", 1, '"data:" is missing'),
         ("model: gmm\ndata:\n  train: trian.tsv", 3, 'Did you mean "train.tsv"'),
     ],

@@ -75,8 +75,8 @@ def _row(folder: Path, seeds: list[Run], tested: _Tested | None, baseline: _Test
     manifests = [run.manifest() for run in seeds]
     last = [manifest["stages"][-1] for manifest in manifests]
     measure = "wer" if "wer" in last[0]["dev"] else "cer"
-    tests = [stage["test"] for stage in last if stage["test"]]
-    rates, speeds = ([test[key] for test in tests if key in test] for key in (measure, "speed"))
+    rates = [stage["test"][measure] for stage in last if stage["test"]]
+    speeds = [stage["speed"] for stage in last if stage.get("speed")]
     return Row(
         str(folder),
         len(seeds),

@@ -17,7 +17,7 @@ from senone.events import Event, Listener, Measured, Planned
 
 from .console import duration, err, plain, show_problem
 
-BARS, CURVE_WIDTH = "▁▂▃▄▅▆▇█", 16
+BARS, CURVE_WIDTH = "▁▂▃▄▅▆▇█", 10
 PLAIN_SECONDS = 30
 
 
@@ -53,8 +53,10 @@ class TrainingView:
                 self._row(event.stage, step).cost = cost
         elif isinstance(event, Measured):
             row = self._row(event.stage, event.step)
-            if event.epoch is None or event.name.endswith("accuracy"):
+            if event.epoch is None:
                 row.result = f"{event.name} {event.value:.1f}%"
+            elif event.name.endswith("accuracy"):  # Shortened, to fit in 80 columns.
+                row.result = f"{event.name.removeprefix('dev ')} {event.value:.1f}%"
             elif row.objective in ("", event.name):
                 row.objective = event.name
                 row.curve.append(event.value)
@@ -101,7 +103,7 @@ class TrainingView:
                 ProgressBar(1, row.fraction, width=10),
                 duration(row.elapsed()) if row.started else "",
                 Text(sparkline(row.curve), "cyan"),
-                f"{row.curve[-1]:.3g}" if row.curve else "",
+                f"{row.curve[-1]:.2f}" if row.curve else "",
                 Text(row.result, "bold"),
             )
             last_stage = stage

@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from senone.corpus.speakers import by_speaker
 from senone.errors import Problem, SenoneError
 from senone.interfaces import (
     ALIGNMENTS,
+    AnyComponent,
     AnyModel,
     Array,
     Floats,
@@ -47,6 +50,19 @@ class Assembly:
     @property
     def fits_frontend(self) -> bool:
         return not (self.feeder or self.stage.init_from)
+
+    @property
+    def learners(self) -> dict[str, AnyComponent]:
+        """The components whose state the stage stores."""
+        return (
+            {"model": self.model}
+            if self.feeder
+            else {"model": self.model, "frontend": self.frontend}
+        )
+
+    def distort(self, features: Floats, chance: np.random.Generator) -> None:
+        for augmentation in self.augmentations:
+            augmentation.distort(features, self.input_format[1], chance)
 
     def configure(self, corpus_rate: int) -> None:
         """Settle the features. Weights taken from another model need that model's."""

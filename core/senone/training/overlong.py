@@ -1,4 +1,4 @@
-"""Transcripts that have more HMM states than their audio has frames."""
+"""Transcripts that need more frames than their audio gives."""
 
 from collections.abc import Sequence
 
@@ -6,44 +6,42 @@ import numpy as np
 
 from senone.errors import Problem, SenoneError, counted
 from senone.hmm.topology import fewest_frames, least_duration
-from senone.interfaces import Array, Ints, Units, Utterance
-from senone.language.vocabulary import Vocabulary
+from senone.interfaces import Array, Ints, Utterance
+from senone.recognition.passes import Passes
+
+from .assembly import Assembly
 
 MOST_SKIPPED = 0.25
 MOST_NAMED = 10
-LOW_RATE = 60
 
 
 def find_overlong(
-    utterances: Sequence[Utterance],
-    words: Sequence[Ints],
-    frames: Array,
-    vocabulary: Vocabulary,
-    units: Units,
+    utterances: Sequence[Utterance], words: Sequence[Ints], lengths: Array, parts: Assembly
 ) -> tuple[Array, list[Problem]]:
     """Which utterances to skip, and a note of them. Many such is an error."""
-    overlong = is_overlong(words, frames, vocabulary, units)
+    overlong, units = is_overlong(words, lengths, parts.passes), parts.passes.head.units
     skipped = [utterances[number] for number in np.flatnonzero(overlong).tolist()]
     if len(skipped) > MOST_SKIPPED * len(utterances):
-        unit, each = "phone" if units.piece_scores is None else "unit", least_duration(units)
-        remedy = "Check that they match, and that times are in seconds."
-        if units.frame_rate < LOW_RATE:
+        unit = "phone" if units.piece_scores is None else "unit"
+        cause, remedy = "", "Check that they match, and that times are in seconds."
+        if (factor := parts.frontend.frame_rate / units.frame_rate) > 1:
             larger = ", or use larger units such as pieces" if units.topology == "ctc" else ""
+            cause = f" after subsampling by a factor of {factor:.3g}"
             remedy = f"Subsample less{larger}. If that is not the cause, c{remedy[1:]}"
         raise SenoneError(
             f"{len(skipped):,} of {len(utterances):,} transcripts are too long for their audio, as"
-            f" is this one: a {unit} takes {counted(each, 'frame')}, at {units.frame_rate:.3g} a"
-            f" second. {remedy}",
+            f" is this one: a {unit} takes {counted(least_duration(units), 'frame')}, at"
+            f" {units.frame_rate:.3g} a second{cause}. {remedy}",
             skipped[0].place,
         )
     return overlong, naming("Skipped, as the audio is too short for the transcript", skipped)
 
 
-def is_overlong(
-    words: Sequence[Ints], frames: Array, vocabulary: Vocabulary, units: Units
-) -> Array:
-    needed = [fewest_frames(vocabulary.shortest_phones(sentence), units) for sentence in words]
-    return np.asarray(np.array(needed) > frames)
+def is_overlong(words: Sequence[Ints], lengths: Array, passes: Passes) -> Array:
+    """`lengths` are in frames of features."""
+    phones = map(passes.vocabulary.shortest_phones, words)
+    needed = np.array([fewest_frames(own, passes.head.units) for own in phones])
+    return np.asarray(needed > passes.head.frames(lengths))
 
 
 def naming(what: str, utterances: Sequence[Utterance]) -> list[Problem]:

@@ -27,7 +27,8 @@ from .fingerprints import RunKeys, run_keys
 from .journal import Journal
 from .preparation import Preparation, prepare
 from .rehearsal import measure_durations, rehearse
-from .stage import TEST, StageWork, Workshop
+from .stage import TEST, StageWork
+from .workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,9 @@ def _train_stages(
         trained, started = work.train(), time.monotonic()
         record = stage.resolved() | {"decoder": spec.decoder.resolved()}
         record |= {"key": work.keys.model, "graph": work.keys.graph}
-        record |= {"size": dict(work.passes.model.describe()), **work.tune()}
+        record |= {"size": dict(work.parts.model.describe()), **work.tune()}
         record["dev"] |= {name.replace(" ", "_"): x for name, x in trained["accuracy"].items()}
-        hypotheses, record["test"] = _test(work)
+        hypotheses, record["test"], record["speed"] = _test(work)
         seconds = trained["seconds"] + time.monotonic() - started
         records.append(record | {"seconds": round(seconds, 1)})
     prepared.language.save(run.language_path(keys.language))
@@ -138,11 +139,11 @@ def _train_stages(
     return [*shop.unreadable]
 
 
-def _test(work: StageWork) -> tuple[list[Hypothesis], Any]:
-    """From the audio, just as `senone decode` would."""
+def _test(work: StageWork) -> tuple[list[Hypothesis], Any, float | None]:
+    """From the audio, as `senone decode` would. Returns the scores, and times real time."""
     utterances, step = work.splits.test, work.step(TEST)
     if not utterances:
-        return [], None
+        return [], None, None
     recognizer, started = work.recognizer(), time.monotonic()
     results = [*step.part(0, 0.99).track(recognizer.transcribe_all(utterances), len(utterances))]
     seconds = time.monotonic() - started
@@ -151,10 +152,10 @@ def _test(work: StageWork) -> tuple[list[Hypothesis], Any]:
     references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
     heard = {hypothesis.id: hypothesis.text for hypothesis in hypotheses}
     summary = score(references, heard, recognizer.language.normalizer).summary()
-    summary["speed"] = round(sum(hypothesis.duration for hypothesis in hypotheses) / seconds, 1)
-    step.measure(f"test {work.error_name}", summary[work.error_name.lower()])
+    speed = round(sum(hypothesis.duration for hypothesis in hypotheses) / seconds, 1)
+    step.measure(f"test {work.decoding.error_name}", summary[work.decoding.error_name.lower()])
     step.progress(1)
-    return hypotheses, summary
+    return hypotheses, summary, speed
 
 
 def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hypothesis]) -> None:

@@ -69,6 +69,5 @@ def _try(assembly: Assembly, durations: Durations) -> list[Problem]:
     assembly.configure(usual_rate([utterance.audio for utterance in utterances]))
     lengths = (np.array([*durations.values()]) * assembly.input_format[1]).astype(int)
     _, notes = assembly.plan(utterances, lengths, ())
-    passes = assembly.passes
-    words, frames = encoded(utterances, passes.language), passes.head.frames(lengths)
-    return notes + find_overlong(utterances, words, frames, passes.vocabulary, passes.head.units)[1]
+    words = encoded(utterances, assembly.passes.language)
+    return notes + find_overlong(utterances, words, lengths, assembly)[1]

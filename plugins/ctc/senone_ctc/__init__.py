@@ -1,5 +1,6 @@
 """Connectionist temporal classification (Graves et al., 2006)."""
 
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -7,6 +8,8 @@ from pydantic import Field
 from senone.interfaces import FRAME_SCORES, Options, Registration
 from senone.neural.options import loss_registration
 from senone.plugins import hookimpl
+
+BLANKS = "CTC's blanks"
 
 
 class CtcOptions(Options):
@@ -21,10 +24,11 @@ class CtcOptions(Options):
 @hookimpl
 def senone_components() -> list[Registration]:
     summary = "Sums over all alignments of labels and blanks"
+    loss = loss_registration("ctc", summary, "senone_ctc.loss:Ctc", CtcOptions)
     return [
-        loss_registration("ctc", summary, "senone_ctc.loss:Ctc", CtcOptions),
+        replace(loss, provides=loss.provides | {BLANKS}),
         Registration(
             "decoder", "greedy", "Takes CTC's best label in each frame, with no lexicon or LM",
-            "senone_ctc.greedy:Greedy", needs=frozenset({FRAME_SCORES}),
+            "senone_ctc.greedy:Greedy", needs=frozenset({FRAME_SCORES, BLANKS}),
         ),
     ]  # fmt: skip
