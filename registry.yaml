@@ -40,7 +40,7 @@ plugins:
     summary: Ways to write transcripts
     source: ./plugins/formats
     provides:
-      format: [jsonl, text]
+      format: [ctm, elan, jsonl, srt, text, textgrid, vtt]
   gmm:
     summary: GMM-HMM models, from flat start to speaker-adaptive training
     source: ./plugins/gmm

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TextIO
 
 from senone.corpus.reading import read_inputs
 from senone.errors import Problem, SenoneError, counted
-from senone.files import replacing
 from senone.interfaces import Hypothesis, Place, ReadOptions, Utterance
 from senone.plugins import installed
 from senone.recognition.recognizer import Recognizer
 from senone.recognition.window import Failure
 from senone.run import Run
 
-from .console import CONTROLS, duration, err, show_failure, show_problem
+from .console import duration, err, show_failure, show_problem
+from .output import writing
 
 Results = Iterator[Hypothesis | Failure]
 
@@ -73,12 +72,13 @@ def write(
         ):
             raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
     started, seconds, done = time.monotonic(), 0.0, 0
-    with _progress(len(utterances)) as advance, _opened(output) as stream:
-        for result in work(utterances):
+    with _progress(len(utterances)) as advance, writing(writer, utterances, output) as sink:
+        for utterance, result in zip(utterances, work(utterances), strict=True):
             if isinstance(result, Failure):
                 show_failure(result.problem)
+                sink(utterance, None)
             else:
-                _print(writer.render(result), stream)
+                sink(utterance, result)
                 seconds, done = seconds + result.duration, done + 1
             advance(seconds / (time.monotonic() - started))
     elapsed = time.monotonic() - started
@@ -86,27 +86,6 @@ def write(
     err.print(f"{verb} {counted(done, 'recording')} ({duration(seconds)}) {speed}.", style="dim")
     if failed := len(problems) + len(utterances) - done:
         raise SenoneError(f"{counted(failed, 'input')} above could not be done.")
-
-
-def _print(lines: str, stream: TextIO) -> None:
-    if stream.isatty():  # A file's name must not steer the terminal.
-        lines = lines.translate(CONTROLS | {ord("\n"): "\n", ord("\t"): "\t"})
-    stream.write(lines)
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[TextIO]:
-    if output is None:
-        yield sys.stdout
-    elif output.exists() and not output.is_file():  # A pipe or a device cannot be replaced.
-        with output.open("w", encoding="utf-8") as stream:
-            yield stream
-    else:
-        with (
-            replacing(output.resolve()) as scratch,
-            scratch.open("w", encoding="utf-8", errors="backslashreplace") as stream,
-        ):
-            yield stream
 
 
 @contextmanager

@@ -29,7 +29,7 @@ from .graph import (
     WordEnds,
 )
 from .recognition import AnyDecoder, Decoder, Frontend, GraphSearch, Head, Search, UnitDecoder
-from .results import Format, Hypothesis, Phone, Word
+from .results import DocumentFormat, Format, Hypothesis, Phone, Segments, Word
 from .training import (
     AcousticModel,
     AnyModel,
@@ -96,6 +96,7 @@ __all__ = [
     "ContextTree",
     "CorpusParts",
     "Decoder",
+    "DocumentFormat",
     "Epoch",
     "Floats",
     "Format",
@@ -120,6 +121,7 @@ __all__ = [
     "Registration",
     "Search",
     "SearchSettings",
+    "Segments",
     "State",
     "Tally",
     "Task",

@@ -1,10 +1,12 @@
 """What recognition and alignment return, and the components that write it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from .component import Component, Options
+from .corpus import Utterance
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,16 @@ class Format(Component[Options], ABC):
     @abstractmethod
     def render(self, hypothesis: Hypothesis) -> str:
         """The lines for one recording, each with its newline."""
+
+
+Segments = Sequence[tuple[Utterance, Hypothesis]]
+"""The utterances of one recording, in order of time. They may overlap."""
+
+
+class DocumentFormat(Component[Options], ABC):
+    """A format that has a file for each recording."""
+
+    suffix: ClassVar[str]
+
+    @abstractmethod
+    def render(self, segments: Segments) -> str: ...

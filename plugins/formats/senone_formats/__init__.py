@@ -6,8 +6,16 @@ from senone.plugins import hookimpl
 
 @hookimpl
 def senone_components() -> list[Registration]:
-    module = "senone_formats.lines"
+    listed = [
+        ("text", "The id, a tab and the text", "lines:Text"),
+        ("jsonl", "JSON Lines, with word times", "lines:JsonLines"),
+        ("ctm", "NIST's time-marked words", "lines:Ctm"),
+        ("srt", "SubRip subtitles", "subtitles:SubRip"),
+        ("vtt", "WebVTT subtitles", "subtitles:WebVtt"),
+        ("textgrid", "Tiers for Praat", "textgrid:TextGrid"),
+        ("elan", "Tiers for ELAN", "elan:Elan"),
+    ]
     return [
-        Registration("format", "text", "The id, a tab and the text", f"{module}:Text"),
-        Registration("format", "jsonl", "JSON Lines, with word times", f"{module}:JsonLines"),
+        Registration("format", name, summary, f"senone_formats.{factory}")
+        for name, summary, factory in listed
     ]
