@@ -5,10 +5,11 @@ import pytest
 import torch
 from torch import nn
 
-from networks import SIZE, network, packed, utterances
+from networks import SIZE, network, packed, task, utterances
 from senone import SenoneError
 from senone.context import splice
 from senone.neural import encoder as encoder_module
+from senone.neural import schedule
 from senone.neural.layers import BatchNorm, Dropout, Padding
 from senone_conformer.block import rotate
 
@@ -161,6 +162,12 @@ def test_later_stages_take_the_bottleneck_at_its_own_rate():
     )
     assert model.feature_format == (3, 50)
     assert model.features(*utterances(9), None).shape == (5, 3)
+
+
+@pytest.mark.parametrize(("length", "frames"), [(270, 2000), (1200, 6000)])
+def test_long_utterances_get_larger_batches(length, frames):
+    (phase,) = schedule.plan(task(sample=utterances(length, length)), [])
+    assert {epoch.batch_frames for epoch in phase.epochs} == {frames}
 
 
 def test_too_large_a_network_is_refused(monkeypatch):

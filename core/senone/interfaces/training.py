@@ -26,8 +26,8 @@ class TrainingOptions(Options):
     """Stop after so many epochs without a better accuracy on dev."""
     average: int = Field(3, ge=1, le=20)
     """End with the mean weights of so many epochs, those that were best on dev."""
-    batch_frames: int = Field(2000, ge=1, le=10_000_000)
-    """The frames of features in a batch, padding included."""
+    batch_frames: int | None = Field(None, ge=1, le=10_000_000)
+    """The frames of features in a batch. By default, five utterances or at least 2,000."""
     realign_every: int | None = Field(None, ge=1)
     """After each so many epochs, the network aligns the transcripts again."""
     pretrain_epochs: int = Field(0, ge=0, le=1000)

@@ -56,10 +56,8 @@ class FrameHead(Head):
         """Those of the outputs that stand for the same thing. Returns whether any does."""
         own, theirs = (_meanings(head.units) for head in (self, other))
         shared = [meaning for meaning in own if meaning in theirs]
-        rows, sources = (
-            [own[meaning] for meaning in shared],
-            [theirs[meaning] for meaning in shared],
-        )
+        rows = [own[meaning] for meaning in shared]
+        sources = [theirs[meaning] for meaning in shared]
         with torch.no_grad():
             for weights, old in zip(
                 self.linear.parameters(), other.linear.parameters(), strict=True

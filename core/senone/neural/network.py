@@ -45,11 +45,9 @@ class Network(AcousticModel[Options]):
         self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
 
     def plan(self, task: Task) -> Sequence[Phase]:
-        self.device, self.threads, self.seed = (
-            hardware.choose_device(task.options),
-            task.threads,
-            task.seed,
-        )
+        self.device = hardware.choose_device(task.options)
+        self.threads = task.threads
+        self.seed = task.seed
         self.mixed = hardware.is_mixed(task.options, self.device)
         with self._seeded():
             self._build(task.input_size, task.frame_rate)

@@ -8,6 +8,8 @@ from senone.interfaces import Epoch, Phase, Task
 from .pretraining import PretrainingEpoch
 
 USUAL_FRAMES, FEWEST_EPOCHS, MOST_EPOCHS = 15_000_000, 12, 100
+# With fewer utterances at once, a recurrent layer is several times slower.
+FEWEST_BATCH_FRAMES, BATCH_UTTERANCES = 2000, 5
 ENDLESS = 100_000
 PRETRAINING_SHARE = 0.2
 """Of a time budget, at most."""
@@ -15,15 +17,14 @@ PRETRAINING_SHARE = 0.2
 
 def plan(task: Task, pretrainable: Sequence[int]) -> list[Phase]:
     options = task.options
-    seconds, layers = (
-        options.minutes and 60 * options.minutes,
-        pretrainable if options.pretrain_epochs else [],
-    )
+    length = sum(map(len, task.sample)) // max(len(task.sample), 1)
+    batch_frames = options.batch_frames or max(FEWEST_BATCH_FRAMES, BATCH_UTTERANCES * length)
+    seconds = options.minutes and 60 * options.minutes
+    layers = pretrainable if options.pretrain_epochs else []
     phases = [
         Phase(
             f"pretraining {rank}",
-            (PretrainingEpoch(batch_frames=options.batch_frames, layer=layer),)
-            * options.pretrain_epochs,
+            (PretrainingEpoch(batch_frames=batch_frames, layer=layer),) * options.pretrain_epochs,
             seconds=seconds and seconds * PRETRAINING_SHARE / len(layers),
             recognizes=False,
             objective="reconstruction",
@@ -32,7 +33,7 @@ def plan(task: Task, pretrainable: Sequence[int]) -> list[Phase]:
     ]
     usual = min(max(round(USUAL_FRAMES / task.frames), FEWEST_EPOCHS), MOST_EPOCHS)
     count = options.epochs or (ENDLESS if options.steps or seconds else usual)
-    plain, every = Epoch(batch_frames=options.batch_frames), options.realign_every or count
+    plain, every = Epoch(batch_frames=batch_frames), options.realign_every or count
     realigning = replace(plain, realign=True)
     epochs = tuple(realigning if n and n % every == 0 else plain for n in range(count))
     seconds = seconds and seconds * (1 - PRETRAINING_SHARE * bool(layers))

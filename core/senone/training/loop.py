@@ -149,11 +149,9 @@ class Trainer:
                 raise self._diverged(str(error), [n for i in group for n in batches[i]]) from None
             at.objective, at.count = at.objective + tally.objective, at.count + tally.count
             now = time.monotonic()
-            at.batch, at.steps, at.seconds = (
-                group.stop,
-                at.steps + 1,
-                at.seconds + now - self.ticked,
-            )
+            at.batch = group.stop
+            at.steps += 1
+            at.seconds += now - self.ticked
             self.ticked = now
             if at.batch == len(batches) or self._spent(phase) >= 1:
                 return

@@ -21,10 +21,8 @@ class Selection:
 
     def offer(self, merit: Merit, state: State, room: int) -> None:
         improved = not self.kept or merit > self.kept[0][0]
-        self.stale, self.setbacks = (
-            0 if improved else self.stale + 1,
-            self.setbacks + (not improved),
-        )
+        self.stale = 0 if improved else self.stale + 1
+        self.setbacks += not improved
         self.kept = sorted([*self.kept, (merit, state)], key=lambda pair: pair[0], reverse=True)[
             :room
         ]

@@ -33,14 +33,10 @@ class Convolution(Layer):
         self, size: int, channels: int, dilation: int, stride: int, options: CnnOptions
     ) -> None:
         super().__init__()
-        self.bins, self.channels = (
-            size // channels,
-            options.channels or USUAL_CHANNELS[options.over],
-        )
-        self.size, self.stride = (
-            math.ceil(self.bins / options.pool) * self.channels,
-            Fraction(stride),
-        )
+        self.bins = size // channels
+        self.channels = options.channels or USUAL_CHANNELS[options.over]
+        self.size = math.ceil(self.bins / options.pool) * self.channels
+        self.stride = Fraction(stride)
         self.kernel, self.dilation, self.pool = options.kernel, dilation, options.pool
         self.lookahead = self.reach = dilation * (options.kernel // 2)
         alike = (stride, size, channels) == (1, self.size, self.channels)

@@ -22,11 +22,9 @@ class Merge(Layer):
 
     def __init__(self, size: int, options: SubsampleOptions) -> None:
         super().__init__()
-        self.factor, self.method, self.stride = (
-            options.factor,
-            options.method,
-            Fraction(options.factor),
-        )
+        self.factor = options.factor
+        self.method = options.method
+        self.stride = Fraction(options.factor)
         self.size = size * self.factor if self.method == "stack" else size
         self.offsets = [self.factor // 2] if self.method == "skip" else [*range(self.factor)]
         self.lookahead = self.offsets[-1]
