@@ -8,6 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from . import lm_commands
+from .lm_commands import Json
+
 app = typer.Typer(
     help="Train speech recognisers from a short YAML spec, and transcribe with them.",
     no_args_is_help=True,
@@ -17,6 +20,7 @@ app = typer.Typer(
 )
 plugins = typer.Typer(help="See what is installed.", no_args_is_help=True)
 corpus = typer.Typer(help="Fetch public corpora.", no_args_is_help=True)
+app.add_typer(lm_commands.app, name="lm")
 app.add_typer(plugins, name="plugins")
 app.add_typer(corpus, name="corpus")
 
@@ -26,7 +30,6 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the spec. May be repeated."),
 ]
-Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Commands = Annotated[
     bool, Option("--allow-commands", help="Run the shell commands in a Kaldi wav.scp.")
 ]
@@ -37,8 +40,12 @@ Columns = Annotated[
 Tiers = Annotated[
     list[str] | None, Option("--tier", help="A TextGrid or ELAN tier that holds transcripts.")
 ]
-Format = Annotated[str, Option("--format", "-f", help="text, jsonl, or a plugin's format.")]
-Output = Annotated[Path | None, Option("--output", "-o", help="Write here, not to stdout.")]
+Format = Annotated[
+    str, Option("--format", "-f", help="text, jsonl, ctm, srt, vtt, textgrid, elan, or a plugin's.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="A file; or a folder, for a file per recording.")
+]
 Lexicon = Annotated[Path | None, Option(help="Another lexicon, in the model's phones.")]
 Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
 Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]

@@ -24,14 +24,21 @@ COUNT = re.compile(r"ngram\s+(\d+)\s*=\s*(\d+)", re.IGNORECASE)
 START_INDEX, END_INDEX = 0, 1
 
 
-def read_arpa(path: Path, normalizer: Normalizer) -> NgramModel:
-    """Read a model in normalised words. Entries that are not one word are dropped."""
+def read_arpa(path: Path, normalizer: Normalizer | None) -> NgramModel:
+    """Read a model in normalised words, or without a normalizer, in the file's own."""
     try:
         with open_text(path) as stream:
             written = _Parser(path, enumerate(stream, 1)).parse()
     except SenoneError:
         _refuse_binary(path)
         raise
+    return (
+        normalized(written, normalizer, path) if normalizer else _with_histories(written.trimmed())
+    )
+
+
+def normalized(written: NgramModel, normalizer: Normalizer, path: Path) -> NgramModel:
+    """Entries that are not one word are dropped."""
     words = normalizer.vocabulary(written.vocabulary, Place(path))
     if not words:
         raise SenoneError("This language model has no words.", Place(path))

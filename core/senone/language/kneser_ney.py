@@ -39,7 +39,7 @@ def estimate(
     """
     if order < 1:
         raise ValueError("The order of an n-gram model is at least 1.")
-    words, text = _numbered(sentences, vocabulary)
+    words, text = numbered(sentences, vocabulary)
     tables = _count(text, len(words), order)
     orders: list[Ngrams] = []
     probs = np.array([1 / (len(words) - 1)])
@@ -62,7 +62,7 @@ def estimate(
     return NgramModel(words, tuple(orders))
 
 
-def _numbered(
+def numbered(
     sentences: Iterable[Sequence[str]], extra: Iterable[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The vocabulary, sorted after `START` and `END`, and the whole text as indices into it."""

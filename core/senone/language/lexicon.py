@@ -81,6 +81,14 @@ def read_lexicon(path: Path, normalizer: Normalizer) -> Lexicon:
     return plain | {word: known for word, known in punctuated.items() if word not in plain}
 
 
+def read_words(path: Path, normalizer: Normalizer) -> set[str]:
+    """Those of a lexicon, or of a plain list."""
+    entries = {row.entry: None for row in _read_rows(path)}
+    if words := set(normalizer.vocabulary(entries, Place(path)).values()):
+        return words
+    raise SenoneError("There are no words in this file.", Place(path))
+
+
 def _add(known: list[Pronunciation], new: Pronunciation) -> None:
     for index, old in enumerate(known):
         if old.phones == new.phones:

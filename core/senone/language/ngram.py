@@ -12,6 +12,8 @@ from senone.interfaces import Array, Floats, Ints
 START, END = "<s>", "</s>"
 IMPOSSIBLE = -99 * math.log(10)
 """The log of a probability of zero: ARPA's -99. It is finite so that sums and graphs stay so."""
+LEAST_MASS = 1e-7
+"""Rounding in the listed probabilities hides anything smaller."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +47,19 @@ class NgramModel:
         """Of the words and the end of the sentence; -inf if one is not in the vocabulary."""
         if not all(word in self.indices for word in sentence):
             return -math.inf
-        words = np.array([self.indices[word] for word in (START, *sentence, END)], np.int32)
-        width = min(len(self.orders), len(words))
-        windows = np.lib.stride_tricks.sliding_window_view(words, width)
-        openings = [words[None, :length] for length in range(2, width)]
-        parts = [*openings, windows[1:] if width == 1 else windows]
-        return float(sum(self.conditional(part).sum() for part in parts))
+        words = [self.indices[word] for word in (START, *sentence, END)]
+        return float(self.running(np.array(words, np.int32)).sum())
+
+    def running(self, text: Ints) -> Array:
+        """The log probability of each word of sentences laid end to end; 0 for each `START`."""
+        places = np.arange(len(text))
+        opening = np.maximum.accumulate(np.where(text == self.indices[START], places, 0))
+        widths = np.minimum(places - opening + 1, len(self.orders))
+        log_probs = np.zeros(len(text))
+        for width in range(1, len(self.orders) + 1):
+            ends = np.flatnonzero((widths == width) & (places > opening))
+            log_probs[ends] = self.conditional(text[ends[:, None] + np.arange(1 - width, 1)])
+        return log_probs
 
     def conditional(self, words: Ints) -> Array:
         """log P(last word | those before) for each row of (n-grams, at most the top order)."""
@@ -85,6 +94,40 @@ class NgramModel:
             tuple(word for word, stays in zip(self.vocabulary, kept, strict=True) if stays),
             tuple(replace(ngrams, words=renumbered[ngrams.words]) for ngrams in orders),
         ).trimmed()
+
+    def widened(self, vocabulary: tuple[str, ...]) -> "NgramModel":
+        """Over a vocabulary that holds its own. The new words are impossible."""
+        indices = {word: index for index, word in enumerate(vocabulary)}
+        renumbered = np.array([indices[word] for word in self.vocabulary], np.int32)
+        size, (own, *higher) = len(vocabulary), self.orders
+        log_probs, backoffs = np.full(size, IMPOSSIBLE, np.float32), np.zeros(size, np.float32)
+        log_probs[renumbered], backoffs[renumbered] = own.log_probs, own.backoffs
+        unigrams = Ngrams(np.arange(size, dtype=np.int32)[:, None], log_probs, backoffs)
+        higher = [replace(ngrams, words=renumbered[ngrams.words]) for ngrams in higher]
+        return NgramModel(vocabulary, (unigrams, *higher))
+
+    def unlisted_masses(self, order: int) -> tuple[Array, Array, Array, Array]:
+        """For an order above 1, each n-gram's history as a row, and P(w | h') for it; and for each
+        history, what its listed words leave of P(· | h) and of P(· | h')."""
+        ngrams, count = self.orders[order - 1], len(self.orders[order - 2])
+        histories = self.find(ngrams.words[:, :-1])
+        lower = np.exp(self.conditional(ngrams.words[:, 1:]))
+        own = np.exp(ngrams.log_probs, dtype=np.float64)
+        left, left_below = (
+            (1 - np.bincount(histories, p, count)).clip(LEAST_MASS) for p in (own, lower)
+        )
+        return histories, lower, left, left_below
+
+    def with_new_backoffs(self) -> "NgramModel":
+        """Such that each history sums to one, given the probabilities that are listed."""
+        orders = [
+            replace(ngrams, backoffs=np.zeros_like(ngrams.backoffs)) for ngrams in self.orders
+        ]
+        model = NgramModel(self.vocabulary, tuple(orders))
+        for order in range(2, len(orders) + 1):
+            *_, left, left_below = model.unlisted_masses(order)
+            orders[order - 2].backoffs[:] = np.log(left / left_below)
+        return model
 
     def trimmed(self) -> "NgramModel":
         """Without empty orders at the top, and so with nothing to back off from there."""
