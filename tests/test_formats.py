@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -12,6 +13,7 @@ from senone.demo import SPEC
 from senone.interfaces import Audio, Hypothesis, Phone, Place, Utterance, Word
 from senone_corpora.elan import read_elan
 from senone_corpora.textgrid import read_textgrid
+from senone_corpora.tiers import transcript_tiers
 from senone_formats.phrases import LONGEST_SECONDS, phrases
 
 
@@ -91,6 +93,29 @@ def test_a_folder_of_alignments_is_a_corpus_and_is_never_replaced(
     assert said[0] == said[1]
     code, _, err = cli(*command, "-o", tmp_path)
     assert code == 1 and "would replace" in err
+
+
+def test_the_output_names_the_format_and_no_transcript_is_hidden(cli, demo_run, clips, tmp_path):
+    audio = Path(shutil.copy(clips[0][0], tmp_path))
+    cli("decode", demo_run, audio, "-o", tmp_path / "out.SRT")
+    assert "-->" in (tmp_path / "out.SRT").read_text()
+    cli("decode", demo_run, audio, "-f", "srt", "-o", tmp_path / "subs")
+    assert (tmp_path / "subs" / f"{audio.stem}.srt").exists()
+    audio.with_suffix(".txt").write_text("mine")
+    assert "hide 1 file" in cli("decode", demo_run, audio, "-f", "elan", "-o", tmp_path)[2]
+
+
+def test_speakers_who_talk_at_once_are_read_back(tmp_path):
+    segments = [segment(("long", 0, 3), speaker="Ann"), segment(("yeah", 1, 2), speaker="Bo")]
+    (tmp_path / "file").write_text(make("format", "textgrid").render(segments))
+    chosen = transcript_tiers(read_textgrid(tmp_path / "file"), (), Place("x"))
+    assert [tier.name for tier in chosen] == ["text@Ann", "text@Bo"]
+
+
+def test_a_segments_ctm_names_its_file_and_channel():
+    utterance, hypothesis = segment(("yes", 5, 6))
+    utterance = replace(utterance, audio=Audio(Path("call.wav"), 5, 6, channel=1))
+    assert make("format", "ctm").render_for(utterance, hypothesis) == "call 2 5.000 1.000 yes\n"
 
 
 def test_one_recording_goes_to_stdout(cli, demo_run):

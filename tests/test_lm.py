@@ -130,6 +130,13 @@ def test_the_commands_work_on_text_as_people_write_it(cli, tmp_path, monkeypatch
     assert run("estimate", "b.txt", "-o", "b.arpa", "--order", 2)["ngrams"] == [5, 5]
     run("estimate", "a.txt", "-o", "v.arpa", "--vocabulary", "lexicon")
     assert read_arpa(tmp_path / "v.arpa", None).vocabulary[2:] == ("<unk>", "it", "turn", "up")
+    run("interpolate", "v.arpa", "v.arpa", "-o", "vv.arpa")
+    assert "-99.000000\t<s>" in (tmp_path / "vv.arpa").read_text()
+    assert_normalized(read_arpa(tmp_path / "vv.arpa", None))
+    for written in ("打开 厨房 电灯\n关闭 厨房 电灯", "打开厨房电灯\n关闭厨房电灯"):
+        (tmp_path / "zh.txt").write_text(written, "utf-8")
+        run("estimate", "zh.txt", "-o", "zh.arpa")
+        assert run("perplexity", "zh.arpa", "zh.txt")["unknown"] == 0
     assert sum(run("prune", "a.gz", "-o", "small.arpa", "--size", 10)["ngrams"]) == 10
     assert (
         run("interpolate", "a.gz", "b.arpa", "-o", "ab.arpa", "--tune", "b.txt")["weights"][1] > 0.9
@@ -143,6 +150,7 @@ def test_the_commands_work_on_text_as_people_write_it(cli, tmp_path, monkeypatch
     [
         ("estimate a.txt -o a.txt", "one of the inputs"),
         ("estimate a.txt -o .", "Name a file"),
+        ("estimate a.txt -o empty", "no language model"),
         ("estimate a.txt empty -o out", "no words"),
         ("estimate gone -o out", "Cannot read"),
         ("estimate a.txt -o out --size 2", "always stay"),

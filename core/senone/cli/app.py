@@ -41,7 +41,12 @@ Tiers = Annotated[
     list[str] | None, Option("--tier", help="A TextGrid or ELAN tier that holds transcripts.")
 ]
 Format = Annotated[
-    str, Option("--format", "-f", help="text, jsonl, ctm, srt, vtt, textgrid, elan, or a plugin's.")
+    str | None,
+    Option(
+        "--format",
+        "-f",
+        help="text, jsonl, ctm, srt, vtt, textgrid, elan, or a plugin's. Else -o implies it.",
+    ),
 ]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A file; or a folder, for a file per recording.")
@@ -129,7 +134,7 @@ def decode(
     inputs: Annotated[
         list[Path], Argument(metavar="INPUT...", help="Audio files, folders or corpora.")
     ],
-    format: Format = "text",
+    format: Format = None,
     output: Output = None,
     settings: Settings = None,
     lm: Annotated[Path | None, Option(help="Another language model, as an ARPA file.")] = None,
@@ -142,18 +147,21 @@ def decode(
 ) -> None:
     """Transcribe recordings."""
     from . import reading, transcribing
+    from .output import implied_format
 
     options = reading.options(columns, tiers, allow_commands)
     job = transcribing.Job(inputs, options, channel, transcribing.files_of(model, lm, lexicon))
     recognizer = transcribing.load(model, settings or [], lm, lexicon, stage)
-    transcribing.write("Decoded", recognizer.transcribe_all, job, format, output)
+    transcribing.write(
+        "Decoded", recognizer.transcribe_all, job, format or implied_format(output, "text"), output
+    )
 
 
 @app.command()
 def align(
     model: Model,
     inputs: Annotated[list[Path], Argument(metavar="CORPUS...", help="Audio with transcripts.")],
-    format: Format = "jsonl",
+    format: Format = None,
     output: Output = None,
     settings: Settings = None,
     lexicon: Lexicon = None,
@@ -165,13 +173,16 @@ def align(
 ) -> None:
     """Find the times of the words and phones in known transcripts."""
     from . import reading, transcribing
+    from .output import implied_format
 
     options = reading.options(columns, tiers, allow_commands)
     job = transcribing.Job(
         inputs, options, channel, transcribing.files_of(model, lexicon), transcribed=True
     )
     recognizer = transcribing.load(model, settings or [], None, lexicon, stage)
-    transcribing.write("Aligned", recognizer.align_all, job, format, output)
+    transcribing.write(
+        "Aligned", recognizer.align_all, job, format or implied_format(output, "jsonl"), output
+    )
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`lm`: estimating, pruning, mixing and measuring n-gram models."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -97,9 +98,11 @@ def _normalizer(run: Path | None, sample: Iterable[str]) -> Normalizer:
 
 def _read_models(paths: Sequence[Path], run: Path | None) -> tuple[list[NgramModel], Normalizer]:
     written = [read_arpa(path, None) for path in paths]
-    normalizer = _normalizer(run, written[0].vocabulary)
+    # Longer words mean that the script has spaces; single characters alone, that it has none.
+    sample = "".join(word + " " * (len(word) > 1) for word in written[0].vocabulary)
+    normalizer, files = _normalizer(run, [sample]), zip(written, paths, strict=True)
     return [
-        normalized(m, normalizer, path) for m, path in zip(written, paths, strict=True)
+        normalized(model, normalizer, path, keep_unknown=True) for model, path in files
     ], normalizer
 
 
@@ -115,8 +118,16 @@ def _sentences(paths: Sequence[Path], normalizer: Normalizer) -> Iterator[list[s
 def _protect(output: Path, inputs: Sequence[Path]) -> None:
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
-    if output.exists() and not output.is_file():
-        raise SenoneError("Name a file to write, such as lm.arpa.gz.", Place(output))
+    if output.exists() and not _is_arpa(output):
+        message = "This is there already, and is no language model. Name a file such as lm.arpa.gz."
+        raise SenoneError(message, Place(output))
+
+
+def _is_arpa(path: Path) -> bool:
+    with suppress(SenoneError):
+        opening = islice(numbered_lines(path), SAMPLED_LINES) if path.is_file() else ()
+        return any(line.lower() == "\\data\\" for _, line in opening)
+    return False
 
 
 def _write(model: NgramModel, output: Path, as_json: bool, weights: Sequence[float] = ()) -> None:

@@ -1,5 +1,6 @@
 """Where results go: one stream, or a file for each recording."""
 
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +13,18 @@ from senone.corpus.speakers import recording_key
 from senone.errors import SenoneError, counted
 from senone.files import replacing
 from senone.interfaces import DocumentFormat, Format, Hypothesis, Place, Utterance
+from senone.plugins import installed
 
 from .console import CONTROLS
 
 Sink = Callable[[Utterance, Hypothesis | None], None]
 """Takes each utterance's result, or None where there is none."""
+
+
+def implied_format(output: Path | None, usual: str) -> str:
+    suffix = output.suffix[1:].lower() if output else ""
+    name = "elan" if suffix == "eaf" else suffix
+    return name if name in installed().names("format") else usual
 
 
 @contextmanager
@@ -26,8 +34,10 @@ def writing(
     if isinstance(writer, DocumentFormat):
         yield _Documents(writer, utterances, output).add
         return
+    if output and output.is_dir():
+        raise SenoneError("This format goes in one file, and this is a folder.", Place(output))
     with _opened(output) as stream:
-        yield lambda _, result: _print(writer.render(result), stream) if result else None
+        yield lambda u, result: _print(writer.render_for(u, result), stream) if result else None
 
 
 class _Documents:
@@ -39,7 +49,8 @@ class _Documents:
         self.writer, self.waiting = writer, Counter(map(recording_key, utterances))
         self.segments = defaultdict[object, list[tuple[Utterance, Hypothesis]]](list)
         self.targets = dict.fromkeys(self.waiting, output)
-        if len(self.waiting) == 1 and not (output and output.is_dir()):
+        is_folder = output and (output.is_dir() or not (output.exists() or output.suffix))
+        if len(self.waiting) == 1 and not is_folder:
             return
         if output is None or output.is_file() or output.suffix.lower() == writer.suffix.lower():
             raise SenoneError(
@@ -48,22 +59,15 @@ class _Documents:
             )
         names = distinct_names(u.audio.path for u in utterances if not u.audio.command)
         paths = {
-            recording_key(u): output
-            / (
-                (
-                    u.id.replace("/", "_").replace("\\", "_")
-                    if u.audio.command
-                    else names[u.audio.path]
-                )
-                + writer.suffix
-            )
+            recording_key(u): output / (_name(u, names) + writer.suffix)
             for u in reversed(utterances)
         }
         # They could be someone's own annotations, and the user has not named them.
-        if taken := sorted(path for path in paths.values() if path.exists()):
-            message = (
-                f"This would replace {counted(len(taken), 'file')}. Choose another folder with -o."
-            )
+        suffixes = (writer.suffix, *writer.rivals)
+        files = (path.with_suffix(suffix) for path in paths.values() for suffix in suffixes)
+        if taken := sorted(set(filter(Path.exists, files))):
+            count = counted(len(taken), "file")
+            message = f"This would replace or hide {count}. Choose another folder with -o."
             raise SenoneError(message, Place(taken[0]))
         self.targets.update(paths)
 
@@ -75,6 +79,15 @@ class _Documents:
             text = self.writer.render(sorted(segments, key=lambda segment: segment[0].audio.start))
             with _opened(self.targets[key]) as stream:
                 _print(text, stream)
+
+
+def _name(utterance: Utterance, names: dict[Path, str]) -> str:
+    """Audio from a command has no file to be named after."""
+    return (
+        re.sub(r"[/\\]", "_", utterance.id)
+        if utterance.audio.command
+        else names[utterance.audio.path]
+    )
 
 
 def _print(lines: str, stream: TextIO) -> None:

@@ -49,6 +49,10 @@ class Format(Component[Options], ABC):
     def render(self, hypothesis: Hypothesis) -> str:
         """The lines for one recording, each with its newline."""
 
+    def render_for(self, utterance: Utterance, hypothesis: Hypothesis) -> str:
+        """For a format that also says where the audio is."""
+        return self.render(hypothesis)
+
 
 Segments = Sequence[tuple[Utterance, Hypothesis]]
 """The utterances of one recording, in order of time. They may overlap."""
@@ -58,6 +62,8 @@ class DocumentFormat(Component[Options], ABC):
     """A format that has a file for each recording."""
 
     suffix: ClassVar[str]
+    rivals: ClassVar[tuple[str, ...]] = ()
+    """The suffixes of transcripts that such a file could be read in place of, if beside them."""
 
     @abstractmethod
     def render(self, segments: Segments) -> str: ...

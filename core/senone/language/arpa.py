@@ -37,11 +37,15 @@ def read_arpa(path: Path, normalizer: Normalizer | None) -> NgramModel:
     )
 
 
-def normalized(written: NgramModel, normalizer: Normalizer, path: Path) -> NgramModel:
+def normalized(
+    written: NgramModel, normalizer: Normalizer, path: Path, keep_unknown: bool = False
+) -> NgramModel:
     """Entries that are not one word are dropped."""
     words = normalizer.vocabulary(written.vocabulary, Place(path))
     if not words:
         raise SenoneError("This language model has no words.", Place(path))
+    if keep_unknown:
+        words |= {entry: "<unk>" for entry in written.vocabulary if entry.lower() == "<unk>"}
     model = _with_histories(written.restricted(words.__contains__))
     return _merged(model, [words.get(entry, entry) for entry in model.vocabulary])
 

@@ -26,7 +26,7 @@ COMPRESSORS = {
 
 def write_arpa(model: NgramModel, path: Path) -> None:
     """Compressed if the name ends in .gz or .xz. The n-grams are sorted, as some readers need."""
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with replacing(path.resolve()) as scratch, scratch.open("wb") as file:
         file.writelines(in_threads(COMPRESSORS.get(path.suffix.lower(), bytes), _parts(model)))
 
 
@@ -74,7 +74,8 @@ def _lines(
 @step
 def _number(natural_log: float, text: Array, at: int) -> int:
     """In base 10, within ±99, which is the format's infinity."""
-    digits = round(min(abs(natural_log) / math.log(10), 99.0) * 10**DECIMALS)
+    size = abs(natural_log) / math.log(10)
+    digits = round((size if size < 98.999 else 99.0) * 10**DECIMALS)
     if natural_log < 0:
         text[at] = MINUS
         at += 1

@@ -8,7 +8,7 @@ from senone.interfaces import Epoch, Phase, Task
 from .pretraining import PretrainingEpoch
 
 USUAL_FRAMES, FEWEST_EPOCHS, MOST_EPOCHS = 15_000_000, 12, 100
-# With fewer utterances at once, a recurrent layer is several times slower.
+# With fewer utterances at once, a recurrent layer is much slower.
 FEWEST_BATCH_FRAMES, BATCH_UTTERANCES = 2000, 5
 ENDLESS = 100_000
 PRETRAINING_SHARE = 0.2

@@ -62,6 +62,8 @@ def _called(tier: Tier, pattern: re.Pattern[str]) -> bool:
 
 def _overlap(one: Tier, other: Tier) -> float:
     """The time that both tiers cover, as a share of the shorter tier's."""
+    if len({tier.name.partition("@")[2] for tier in (one, other)} - {""}) == 2:
+        return 0  # Named for two speakers, who may well talk at once.
     either = reached = 0.0
     intervals = sorted((each.start, each.end) for each in one.intervals + other.intervals)
     for start, end in intervals:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from senone.interfaces import DocumentFormat, Segments
 
-from .tiers import tiers
+from .tiers import TRANSCRIPTS, tiers
 
 SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
@@ -17,7 +17,7 @@ NOT_IN_XML = dict.fromkeys(range(32), " ")
 
 
 class Elan(DocumentFormat):
-    suffix = ".eaf"
+    suffix, rivals = ".eaf", TRANSCRIPTS
 
     def render(self, segments: Segments) -> str:
         now = datetime.now(UTC).isoformat(timespec="seconds")

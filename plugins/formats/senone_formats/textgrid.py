@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from senone.interfaces import DocumentFormat, Segments
 
-from .tiers import Interval, tiers
+from .tiers import TRANSCRIPTS, Interval, tiers
 
 
 class TextGrid(DocumentFormat):
-    suffix = ".TextGrid"
+    suffix, rivals = ".TextGrid", TRANSCRIPTS
 
     def render(self, segments: Segments) -> str:
         found = tiers(segments)

@@ -7,6 +7,8 @@ from senone.interfaces import Segments
 
 from .phrases import phrases
 
+TRANSCRIPTS = (".txt", ".lab", ".TextGrid", ".eaf")
+
 
 class Interval(NamedTuple):
     start: float
