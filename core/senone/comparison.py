@@ -12,14 +12,16 @@ import numpy as np
 from senone.errors import SenoneError
 from senone.files import numbered_lines
 from senone.interfaces import Array, Place
-from senone.language.text import Normalizer, TextOptions
-from senone.run import Run, seeded_runs
+from senone.language.text import Normalizer
+from senone.run import Run, blaming_damage, seeded_runs
 from senone.scoring import Reference, score
 from senone.scoring.rates import independent_blocks
 from senone.scoring.significance import paired_p_value
 from senone.spec.schema import STAGE_KEYS
 from senone.storage import digest
 
+Manifests = dict[Run, dict[str, Any]]
+"""Of each seed."""
 Sentences = tuple[tuple[str, tuple[str, ...]], ...]
 
 
@@ -62,17 +64,16 @@ def compare(runs: Sequence[str | Path]) -> list[Row]:
     baseline = None
     for folder in map(Path, runs):
         seeds = seeded_runs(folder) or [Run(folder)]
-        try:
-            tested = _tested(seeds)
-            rows.append(_row(folder, seeds, tested, baseline))
-        except (KeyError, TypeError, IndexError, ValueError) as error:
-            raise SenoneError(f"This run is damaged: {error!r}.", Place(folder)) from error
+        with blaming_damage(folder):
+            manifests = {run: run.manifest() for run in seeds}
+            tested = _tested(manifests)
+            rows.append(_row(folder, manifests, tested, baseline))
         baseline = tested if len(rows) == 1 else baseline
     return rows
 
 
-def _row(folder: Path, seeds: list[Run], tested: _Tested | None, baseline: _Tested | None) -> Row:
-    manifests = [run.manifest() for run in seeds]
+def _row(folder: Path, seeds: Manifests, tested: _Tested | None, baseline: _Tested | None) -> Row:
+    manifests = seeds.values()
     last = [manifest["stages"][-1] for manifest in manifests]
     measure = "wer" if "wer" in last[0]["dev"] else "cer"
     rates = [stage["test"][measure] for stage in last if stage["test"]]
@@ -86,7 +87,7 @@ def _row(folder: Path, seeds: list[Run], tested: _Tested | None, baseline: _Test
         rates,
         stdev(rates) if len(rates) > 1 else None,
         {str(name): int(count) for name, count in last[0]["size"].items()},
-        sum(path.stat().st_size for path in seeds[0].files()) / 1e6,
+        sum(path.stat().st_size for path in next(iter(seeds)).files()) / 1e6,
         mean(sum(stage["seconds"] for stage in manifest["stages"]) for manifest in manifests),
         mean(speeds) if speeds else None,
         *_against(baseline, tested),
@@ -108,20 +109,19 @@ def _against(
     return float(difference), paired_p_value(first, second), unit
 
 
-def _tested(seeds: list[Run]) -> _Tested | None:
-    manifests = [run.manifest() for run in seeds]
-    if len(seeds) > 1 and len({*map(_recipe, manifests)}) > 1:
+def _tested(seeds: Manifests) -> _Tested | None:
+    if len(seeds) > 1 and len({*map(_recipe, seeds.values())}) > 1:
         message = "These seeds come from different specs. Run `senone train --seeds` again."
-        raise SenoneError(message, Place(seeds[0].folder.parent))
+        raise SenoneError(message, Place(next(iter(seeds)).folder.parent))
     if not all((run.folder / "test.jsonl").exists() for run in seeds):
         return None
     scored = []
-    for run, manifest in zip(seeds, manifests, strict=True):
+    for run, manifest in seeds.items():
         references = [
             Reference(r["id"], r["text"], r.get("speaker")) for r in _records(run, "test")
         ]
         heard = {record["id"]: record["text"] for record in _records(run, "test-hypotheses")}
-        normalizer = Normalizer(TextOptions(**manifest["text"]))
+        normalizer = Normalizer.stored_in(manifest)
         scored.append(score(sorted(references, key=lambda r: r.id), heard, normalizer).utterances)
     return _Tested(
         tuple((one.id, one.reference) for one in scored[0]),

@@ -100,6 +100,15 @@ class Run:
             lock.release()
 
 
+@contextmanager
+def blaming_damage(folder: Path) -> Iterator[None]:
+    """For code that trusts what a run holds."""
+    try:
+        yield
+    except (KeyError, TypeError, IndexError, ValueError) as error:
+        raise SenoneError(f"This run is damaged: {error!r}.", Place(folder)) from error
+
+
 def seeded_run(folder: Path, seed: int) -> Run:
     return Run(folder / f"seed-{seed}")
 

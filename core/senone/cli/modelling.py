@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from senone.errors import SenoneError, counted
-from senone.files import numbered_lines
+from senone.files import numbered_lines, protect_inputs
 from senone.interfaces import FILLERS, UNKNOWN, Place
 from senone.language import interpolation, kneser_ney, pruning
 from senone.language.arpa import normalized, read_arpa
@@ -92,7 +92,7 @@ def measure(path: Path, texts: list[Path], run: Path | None, as_json: bool) -> N
 
 def _normalizer(run: Path | None, sample: Iterable[str]) -> Normalizer:
     if run:
-        return Normalizer(TextOptions(**Run(run).manifest()["text"]))
+        return Normalizer.stored_in(Run(run).manifest())
     return Normalizer.fit(TextOptions(), sample)
 
 
@@ -116,8 +116,7 @@ def _sentences(paths: Sequence[Path], normalizer: Normalizer) -> Iterator[list[s
 
 
 def _protect(output: Path, inputs: Sequence[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
+    protect_inputs(output, inputs)
     if output.exists() and not _is_arpa(output):
         message = "This is there already, and is no language model. Name a file such as lm.arpa.gz."
         raise SenoneError(message, Place(output))

@@ -34,7 +34,7 @@ def score(
             f"No id matches. The hypotheses have ids such as {examples}.", Place(hypotheses)
         )
     if model:
-        normalizer = Normalizer(TextOptions(**Run(model).manifest()["text"]))
+        normalizer = Normalizer.stored_in(Run(model).manifest())
     else:
         normalizer = Normalizer.fit(TextOptions(), (one.text for one in references))
     result = scoring.score(references, heard, normalizer)

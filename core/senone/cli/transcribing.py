@@ -9,7 +9,8 @@ from pathlib import Path
 
 from senone.corpus.reading import read_inputs
 from senone.errors import Problem, SenoneError, counted
-from senone.interfaces import Hypothesis, Place, ReadOptions, Utterance
+from senone.files import protect_inputs
+from senone.interfaces import Hypothesis, ReadOptions, Utterance
 from senone.plugins import installed
 from senone.recognition.recognizer import Recognizer
 from senone.recognition.window import Failure
@@ -65,12 +66,9 @@ def write(
         show_failure(problem)
     if not utterances:
         raise SenoneError("There is no recording to work on.")
-    if output and output.is_file():
+    if output:
         read = {file for u in utterances for file in (u.audio.path, Path(u.place.file))}
-        if any(
-            path.exists() and output.samefile(path) for path in (*job.inputs, *job.others, *read)
-        ):
-            raise SenoneError("This is one of the inputs. Choose another output.", Place(output))
+        protect_inputs(output, (*job.inputs, *job.others, *read))
     started, seconds, done = time.monotonic(), 0.0, 0
     with _progress(len(utterances)) as advance, writing(writer, utterances, output) as sink:
         for utterance, result in zip(utterances, work(utterances), strict=True):

@@ -18,7 +18,7 @@ from .kneser_ney import estimate
 from .lexicon import Lexicon, Pronunciation, read_lexicon
 from .ngram import END, START, NgramModel, Ngrams
 from .pieces import Pieces
-from .text import NOISE_TAG, Normalizer, TextOptions
+from .text import NOISE_TAG, Normalizer
 from .vocabulary import Vocabulary
 
 Sentences = Sequence[Sequence[str]]
@@ -102,7 +102,7 @@ class Language:
         lm = part_of(state, "lm")
         orders = tuple(Ngrams(**part_of(lm, str(order))) for order in range(lm["order"]))
         return cls(
-            Normalizer(TextOptions(**facts["text"])),
+            Normalizer.stored_in(facts),
             Vocabulary.from_state(part_of(state, "vocabulary")),
             NgramModel(unpack_strings(lm["words"]), orders),
             facts["spelled"],

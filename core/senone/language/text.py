@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
 from senone.errors import SenoneError
 from senone.interfaces import WORD_MARK, Options, Place
@@ -79,6 +79,11 @@ class Normalizer:
         if options.spaces is None:
             settled["spaces"] = _has_spaces(written)
         return cls(options.model_copy(update=settled))
+
+    @classmethod
+    def stored_in(cls, facts: Mapping[str, Any]) -> "Normalizer":
+        """From a run's manifest, or the facts of its language."""
+        return cls(TextOptions(**facts["text"]))
 
     def tokens(self, text: str) -> list[str]:
         """The words of a text, with `NOISE_TAG` for each tag."""

@@ -11,6 +11,11 @@ Depth = Annotated[int, Field(ge=1, le=64)]
 Share = Annotated[float, Field(ge=0, le=0.9)]
 
 
+def require_centre(width: int, noun: str) -> None:
+    if width % 2 == 0:
+        raise ValueError(f"A {noun} is centred on a frame. Use {width - 1} or {width + 1}")
+
+
 class ActivationOptions(Options):
     activation: Literal["relu", "sigmoid", "tanh", "maxout"] = "relu"
     """Maxout keeps the larger of two sums, so it doubles a layer's weights."""

@@ -30,7 +30,7 @@ from senone.interfaces import (
     Word,
 )
 from senone.language.knowledge import Language, Sentences
-from senone.run import Run
+from senone.run import Run, blaming_damage
 from senone.storage import digest
 
 from . import stored
@@ -68,7 +68,7 @@ class Recognizer:
         """Open a run's last stage. `settings` are as for `--set`: `["decoder.beam=13"]`."""
         folder, notes = Run(Path(run)), list[Problem]()
         manifest = folder.manifest()
-        try:
+        with blaming_damage(folder.folder):
             record = stored.stage_record(manifest, stage, folder)
             feeder = None
             if earlier := stored.feeder_name(manifest, record):
@@ -76,8 +76,6 @@ class Recognizer:
             frontend, model, decoder = stored.restore_stage(record, settings, folder)
             language = Language.load(folder.language_path(manifest["language"]))
             tuned, graph_key = SearchSettings(**record["weights"]), str(record["graph"])
-        except (KeyError, TypeError, IndexError, ValueError) as error:
-            raise SenoneError(f"This run is damaged: {error!r}.", Place(folder.folder)) from error
         language = language.in_units(model.head.units)
         if (lm or lexicon) and not isinstance(decoder, Decoder):
             message = "This decoder uses no LM or lexicon. Add --set decoder=viterbi."

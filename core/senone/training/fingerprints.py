@@ -63,11 +63,14 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     # The decoder aligns, but always at its own weights, so these do not enter.
     aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
     for stage in spec.stages:
-        own = {kind: _component_key(choice) for kind, choice in stage.components.items()}
         changing = [_component_key(choice) for choice in stage.augment if choice.create().copies]
         perturbation = digest(changing, spec.seed) if changing else ""
         origin, feeder = _origin_key(stage, stages), stages.get(stage.features_from or "")
-        made_by = feeder.model if feeder else (own["frontend"], origin or perturbation)
+        made_by = (
+            feeder.model
+            if feeder
+            else (_component_key(stage.components["frontend"]), origin or perturbation)
+        )
         frontend = digest(made_by, audio["training"], inputs["Senone itself"])
         # A model that adapts makes dev's features by recognising it.
         dev = digest(frontend, audio["dev"], feeder and (feeder.graph, decoder, text["dev"]))

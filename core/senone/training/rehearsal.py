@@ -48,6 +48,7 @@ def rehearse(
     """Returns notes. A stage that builds on a faulty one is passed over."""
     earlier: dict[str, Assembly] = {}
     notes: list[Problem] = []
+    corpus_rate = usual_rate([utterance.audio for utterance in durations])
     for stage in spec.stages:
         sources = (stage.align_with, stage.features_from, stage.init_from)
         if any(isinstance(source, str) and source not in earlier for source in sources):
@@ -55,7 +56,7 @@ def rehearse(
         try:
             assembly = Assembly(stage, spec, prepared, earlier)
             if durations:
-                notes += _try(assembly, durations)
+                notes += _try(assembly, durations, corpus_rate)
                 earlier[stage.name] = assembly
         except SenoneError as error:
             found = error.at(stage.node.nearest(("frontend",)).place)
@@ -64,9 +65,9 @@ def rehearse(
     return [*dict.fromkeys(notes)]
 
 
-def _try(assembly: Assembly, durations: Durations) -> list[Problem]:
+def _try(assembly: Assembly, durations: Durations, corpus_rate: int) -> list[Problem]:
     utterances = [*durations]
-    assembly.configure(usual_rate([utterance.audio for utterance in utterances]))
+    assembly.configure(corpus_rate)
     lengths = (np.array([*durations.values()]) * assembly.input_format[1]).astype(int)
     _, notes = assembly.plan(utterances, lengths, ())
     words = encoded(utterances, assembly.passes.language)

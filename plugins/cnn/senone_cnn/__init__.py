@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from senone.interfaces import Registration
-from senone.neural.options import ActivationOptions, Depth, Size, block_registration
+from senone.neural.options import ActivationOptions, Depth, Size, block_registration, require_centre
 from senone.plugins import hookimpl
 
 Dilation = Annotated[int, Field(ge=1, le=256)]
@@ -31,10 +31,7 @@ class CnnOptions(ActivationOptions):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.kernel % 2 == 0:
-            raise ValueError(
-                f"A kernel is centred on a frame. Use {self.kernel - 1} or {self.kernel + 1}"
-            )
+        require_centre(self.kernel, "kernel")
         if isinstance(self.dilation, tuple) and self.layers not in (None, len(self.dilation)):
             raise ValueError(f"There are {self.layers} layers. List as many dilations")
         return self

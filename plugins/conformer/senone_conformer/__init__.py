@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from senone.interfaces import Options, Registration
-from senone.neural.options import Depth, Share, Size, block_registration
+from senone.neural.options import Depth, Share, Size, block_registration, require_centre
 from senone.plugins import hookimpl
 
 
@@ -27,10 +27,7 @@ class ConformerOptions(Options):
     def _fits(self) -> Self:
         if self.size % (2 * self.heads):
             raise ValueError(f"With {self.heads} heads, make size a multiple of {2 * self.heads}")
-        if self.kernel % 2 == 0:
-            raise ValueError(
-                f"A kernel is centred on a frame. Use {self.kernel - 1} or {self.kernel + 1}"
-            )
+        require_centre(self.kernel, "kernel")
         return self
 
 

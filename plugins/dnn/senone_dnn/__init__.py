@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator
 
 from senone.interfaces import Registration
-from senone.neural.options import ActivationOptions, Depth, Size, block_registration
+from senone.neural.options import ActivationOptions, Depth, Size, block_registration, require_centre
 from senone.plugins import hookimpl
 
 
@@ -20,8 +20,7 @@ class DnnOptions(ActivationOptions):
     @field_validator("window")
     @classmethod
     def _has_a_centre(cls, window: int) -> int:
-        if window % 2 == 0:
-            raise ValueError(f"A window is centred on a frame. Use {window - 1} or {window + 1}")
+        require_centre(window, "window")
         return window
 
 
