@@ -5,17 +5,17 @@ import pytest
 
 import reference_search as reference
 from senone.graph.grammar import ngram_graph
-from senone.interfaces import EPSILON, FILLERS, FIRST_WORD, SearchSettings
+from senone.interfaces import EPSILON, FILLERS, FIRST_WORD, SearchOptions, SearchSettings
 from senone.language.kneser_ney import estimate
 from senone.language.lexicon import Pronunciation
 from senone.language.vocabulary import Vocabulary
-from senone_viterbi import ViterbiOptions, decoder
+from senone_viterbi import decoder
 
 PLAIN = SearchSettings(lm_weight=1.0)
 
 
 def run(graph, chunks, settings=PLAIN, lm=None, **options):
-    search = decoder.ViterbiDecoder(ViterbiOptions(**{"beam": 1e4} | options)).start(
+    search = decoder.ViterbiDecoder(SearchOptions(**{"beam": 1e4} | options)).start(
         graph, settings, lm
     )
     for chunk in chunks:
@@ -65,8 +65,10 @@ def test_result_does_not_depend_on_the_chunks(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_full_buffers_grow_without_changing_the_result(seed, monkeypatch):
-    monkeypatch.setattr(decoder, "FIRST_TOKENS", 1)
+    monkeypatch.setattr(decoder, "FIRST_TOKENS", 2)
     monkeypatch.setattr(decoder, "FIRST_TRACE", 1)
+    monkeypatch.setattr(decoder, "FIRST_LINKS", 1)
+    monkeypatch.setattr(decoder, "ROOMY", 8)
     graph, scores = random_case(seed, frames=30, states=40)
     assert_same(run(graph, [scores]).best(), reference.search(graph, scores))
 
@@ -87,17 +89,6 @@ def two_words():
     return reference.make_graph(arcs, [np.inf, np.inf, np.inf, 0.0])
 
 
-def test_a_word_end_that_loses_is_recorded_beside_the_winner():
-    ends = run(
-        two_words(),
-        [np.array([[-1, -3], [-1, -2]], np.float32)],
-        SearchSettings(1.0, alternatives=True),
-    ).word_ends()
-    last = ends.frames == 2
-    assert dict(zip(ends.labels[last] - FIRST_WORD, ends.costs[last], strict=True)) == {0: 2, 1: 5}
-    assert set(ends.targets[last]) == {3}
-
-
 @pytest.mark.parametrize(
     ("options", "word"), [({}, 1), ({"beam": 3}, 0), ({"max_active": 1, "beam": 20}, 0)]
 )
@@ -111,7 +102,7 @@ def test_costs_stay_exact_and_memory_flat_over_an_hour_of_frames():
     scores[-1, 1] += 0.01
     search = run(two_words(), np.array_split(scores, 50))
     path = search.best()
-    assert len(search.trace) == decoder.FIRST_TRACE
+    assert len(search.trace) == decoder.ROOMY
     assert (path.labels.tolist(), path.frames.tolist()) == ([FIRST_WORD + 1], [360_000])
 
 

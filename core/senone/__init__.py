@@ -9,18 +9,22 @@ if TYPE_CHECKING:
     from senone.errors import SenoneError
     from senone.interfaces import Hypothesis, Word
     from senone.recognition.recognizer import Recognizer
+    from senone.recognition.scores import ScoreDecoder
     from senone.recognition.window import Failure
     from senone.training.pipeline import train
+    from senone.tuning.command import tune
 
 __all__ = [
     "Failure",
     "Hypothesis",
     "Recognizer",
+    "ScoreDecoder",
     "SenoneError",
     "Word",
     "compare",
     "read_corpus",
     "train",
+    "tune",
 ]
 
 # Imported on first use, so that the command line starts quickly.
@@ -28,11 +32,13 @@ _HOMES = {
     "Failure": "recognition.window",
     "Hypothesis": "interfaces",
     "Recognizer": "recognition.recognizer",
+    "ScoreDecoder": "recognition.scores",
     "SenoneError": "errors",
     "Word": "interfaces",
     "compare": "comparison",
     "read_corpus": "corpus.reading",
     "train": "training.pipeline",
+    "tune": "tuning.command",
 }
 
 

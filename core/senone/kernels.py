@@ -72,9 +72,13 @@ def single_threaded_blas() -> Any:
 
 
 def in_threads(
-    function: Callable[[T], R], items: Iterable[T], threads: int | None = None, together: int = 1
+    function: Callable[[T], R],
+    items: Iterable[T],
+    threads: int | None = None,
+    together: int = 1,
+    ahead: int = 8,
 ) -> Iterator[R]:
-    """`map` on all cores, in order, running only a little ahead of the reader.
+    """`map` on all cores, in order, each running only so many items `ahead` of the reader.
 
     Items that each take very little time are best handed out several `together`.
     """
@@ -84,7 +88,7 @@ def in_threads(
         try:
             while group := [*islice(remaining, together)]:
                 pending.append(pool.submit(list, map(function, group)))
-                if len(pending) > 8 * threads:
+                if len(pending) > ahead * threads:
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()

@@ -12,7 +12,7 @@ from senone.files import PARTIAL, open_text, write_text
 from senone.interfaces import AnyComponent, Place, State
 from senone.storage import nested, part_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class Run:
     def language_path(self, key: str) -> Path:
         return self.folder / "stages" / f"language-{key}.safetensors"
 
-    def cache_path(self, name: str) -> Path:
-        return self.folder / "cache" / name
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
 
     def files(self) -> list[Path]:
         """Those that decoding needs."""
@@ -64,10 +65,13 @@ class Run:
             )
         return manifest
 
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        whole = {"format": FORMAT_VERSION} | manifest | {"format": FORMAT_VERSION}
+        write_text(self.manifest_path, json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
+
     def finish(self, manifest: dict[str, Any], in_use: set[str]) -> None:
         """Write the manifest, then delete the stored files whose hashes are not `in_use`."""
-        text = json.dumps({"format": FORMAT_VERSION, **manifest}, indent=2, ensure_ascii=False)
-        write_text(self.manifest_path, text + "\n")
+        self.write_manifest(manifest)
         stored = "*-" + "[0-9a-f]" * 16 + ".*"
         for path in (*self.folder.glob(f"stages/{stored}"), *self.folder.glob(f"cache/{stored}")):
             if path.stem[-16:] not in in_use or path.suffix == ".checkpoint":

@@ -24,16 +24,40 @@ def save_arrays(path: Path, arrays: State, facts: Any = None) -> None:
         scratch.write_bytes(safetensors.numpy.save(contiguous, metadata))
 
 
-def load_arrays(path: Path) -> tuple[State, Any]:
+def load_arrays(path: Path, mapped: bool = False) -> tuple[State, Any]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             names, metadata = file.keys(), file.metadata()
-            arrays = {name: file.get_tensor(name) for name in names}
+            arrays = _mapped(path) if mapped else {name: file.get_tensor(name) for name in names}
         if metadata["checksum"] != _checksum(arrays):  # Kernels trust the indices in them.
             raise ValueError("its checksum is wrong")
         return arrays, json.loads(metadata["facts"])
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise SenoneError(f"This file is missing or damaged: {error}.", Place(path)) from None
+
+
+def _mapped(path: Path) -> State:
+    """The library copies each array, so this goes by the header that it has checked."""
+    content = np.asarray(np.memmap(path, mode="c"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    entries = json.loads(content[8:start].tobytes())
+    del entries["__metadata__"]
+    return {
+        name: content[start:][slice(*entry["data_offsets"])]
+        .view(f"<{entry['dtype'][0].lower()}{int(entry['dtype'][1:]) // 8}")
+        .reshape(entry["shape"])
+        for name, entry in entries.items()
+    }
+
+
+def file_hash(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return "missing"
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
 
 
 def _checksum(arrays: State) -> str:

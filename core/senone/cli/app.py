@@ -25,7 +25,9 @@ app.add_typer(plugins, name="plugins")
 app.add_typer(corpus, name="corpus")
 
 Spec = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A finished run.")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A run; hf:NAME or hf:FOLDER; or a file from `tune`.")
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the spec. May be repeated."),
@@ -45,13 +47,15 @@ Format = Annotated[
     Option(
         "--format",
         "-f",
-        help="text, jsonl, ctm, srt, vtt, textgrid, elan, or a plugin's. Else -o implies it.",
+        help="text, jsonl, ctm, srt, vtt, textgrid, elan, slf, segments, or a plugin's. Else -o"
+        " implies it.",
     ),
 ]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A file; or a folder, for a file per recording.")
 ]
 Lexicon = Annotated[Path | None, Option(help="Another lexicon, in the model's phones.")]
+Lm = Annotated[Path | None, Option(help="Another language model, as an ARPA file.")]
 Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
 Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]
 
@@ -137,8 +141,15 @@ def decode(
     format: Format = None,
     output: Output = None,
     settings: Settings = None,
-    lm: Annotated[Path | None, Option(help="Another language model, as an ARPA file.")] = None,
+    lm: Lm = None,
     lexicon: Lexicon = None,
+    rescore: Annotated[
+        Path | None, Option(help="An ARPA file to put in the LM's place in the lattices.")
+    ] = None,
+    graph: Annotated[
+        Path | None, Option(help="An OpenFst graph to search, with words.txt beside it.")
+    ] = None,
+    nbest: Annotated[int, Option(min=0, help="List so many alternatives, in jsonl.")] = 0,
     stage: Stage = None,
     channel: Channel = None,
     columns: Columns = None,
@@ -146,15 +157,14 @@ def decode(
     allow_commands: Commands = False,
 ) -> None:
     """Transcribe recordings."""
-    from . import reading, transcribing
-    from .output import implied_format
+    from senone.recognition.request import Request
 
-    options = reading.options(columns, tiers, allow_commands)
-    job = transcribing.Job(inputs, options, channel, transcribing.files_of(model, lm, lexicon))
-    recognizer = transcribing.load(model, settings or [], lm, lexicon, stage)
-    transcribing.write(
-        "Decoded", recognizer.transcribe_all, job, format or implied_format(output, "text"), output
-    )
+    from . import reading, transcribing
+
+    files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph}
+    job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel)
+    request = Request.of(model, settings or [], stage, **files)
+    transcribing.decode(request, job, format, output, nbest)
 
 
 @app.command()
@@ -171,18 +181,73 @@ def align(
     tiers: Tiers = None,
     allow_commands: Commands = False,
 ) -> None:
-    """Find the times of the words and phones in known transcripts."""
-    from . import reading, transcribing
-    from .output import implied_format
+    """Find the times of the words in known transcripts, or cut long recordings into segments."""
+    from senone.recognition.request import Request
 
-    options = reading.options(columns, tiers, allow_commands)
-    job = transcribing.Job(
-        inputs, options, channel, transcribing.files_of(model, lexicon), transcribed=True
-    )
-    recognizer = transcribing.load(model, settings or [], None, lexicon, stage)
-    transcribing.write(
-        "Aligned", recognizer.align_all, job, format or implied_format(output, "jsonl"), output
-    )
+    from . import reading, transcribing
+
+    job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
+    request = Request.of(model, settings or [], stage, lexicon=lexicon)
+    transcribing.align(request, job, format, output)
+
+
+@app.command()
+def tune(
+    model: Model,
+    inputs: Annotated[list[Path], Argument(metavar="CORPUS...", help="Audio with transcripts.")],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A YAML file to decode with. By default a run keeps it."),
+    ] = None,
+    settings: Settings = None,
+    lm: Lm = None,
+    lexicon: Lexicon = None,
+    stage: Stage = None,
+    minutes: Annotated[float, Option(min=0.1, help="Use at most so much of the speech.")] = 30,
+    channel: Channel = None,
+    columns: Columns = None,
+    tiers: Tiers = None,
+    allow_commands: Commands = False,
+    as_json: Json = False,
+) -> None:
+    """Pick the decoder's weights and beam, and show errors against speed."""
+    from senone.recognition.request import Request
+
+    from . import reading, transcribing, tuning
+
+    job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
+    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon)
+    tuning.tune(request, job, minutes, output, as_json)
+
+
+@app.command()
+def graph(
+    model: Model,
+    output: Annotated[Path, Option("--output", "-o", help="A new folder.")],
+    lm: Lm = None,
+    lexicon: Lexicon = None,
+    stage: Stage = None,
+    words_only: Annotated[
+        bool, Option("--words-only", help="Leave out the marks that give times and spellings.")
+    ] = False,
+) -> None:
+    """Write a model's graph for OpenFst, as graph.fst and words.txt."""
+    from senone.recognition.request import Request
+
+    from . import exporting
+
+    exporting.write_graph(Request.of(model, [], stage, lm=lm, lexicon=lexicon), output, words_only)
+
+
+@app.command()
+def g2p(
+    lexicon: Annotated[Path, Argument(help="The pronunciations to learn from.")],
+    texts: Annotated[list[Path], Argument(metavar="TEXT...", help="Text, or a list of words.")],
+) -> None:
+    """Print pronunciations for the words that a lexicon lacks."""
+    from . import exporting
+
+    exporting.guess(lexicon, texts)
 
 
 @app.command()

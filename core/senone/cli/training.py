@@ -108,7 +108,9 @@ def show_summary(result: pipeline.TrainingResult) -> None:
     )
     summary = table("Stage", "Size", *headings, left=2)
     for stage, own in zip(result.stages, accuracies, strict=True):
-        weights = (f"{weight:g}" for weight in stage["weights"].values())
+        weights = (
+            f"{weight:g}" for weight in map(stage["weights"].get, ("lm_weight", "word_penalty"))
+        )
         accuracy = [f"{own[0][1]:.1f}%" if own else "-"] if kinds else []
         rates = (f"{part[name]:.1f}%" if part else "-" for part in (stage["dev"], stage["test"]))
         summary.add_row(

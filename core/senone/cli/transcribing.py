@@ -1,6 +1,7 @@
 """`decode` and `align`: reading the inputs, and writing each result as it comes."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,16 +11,17 @@ from pathlib import Path
 from senone.corpus.reading import read_inputs
 from senone.errors import Problem, SenoneError, counted
 from senone.files import protect_inputs
-from senone.interfaces import Hypothesis, ReadOptions, Utterance
+from senone.interfaces import DocumentFormat, Format, Hypothesis, ReadOptions, Utterance
 from senone.plugins import installed
 from senone.recognition.recognizer import Recognizer
+from senone.recognition.request import Request
 from senone.recognition.window import Failure
-from senone.run import Run
 
 from .console import duration, err, show_failure, show_problem
-from .output import writing
+from .output import implied_format, writing
 
 Results = Iterator[Hypothesis | Failure]
+PLAIN_FORMATS = ("text", "ctm", "srt", "vtt", "textgrid", "elan", "slf")
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,6 @@ class Job:
     inputs: list[Path]
     options: ReadOptions
     channel: int | None
-    others: list[Path]
-    """The other files that the command reads."""
     transcribed: bool = False
 
     def read(self) -> tuple[list[Utterance], list[Problem]]:
@@ -40,27 +40,54 @@ class Job:
         return utterances, problems
 
 
-def files_of(model: Path, *given: Path | None) -> list[Path]:
-    return [*Run(model).files(), *filter(None, given)]
-
-
-def load(
-    model: Path, settings: list[str], lm: Path | None, lexicon: Path | None, stage: str | None
-) -> Recognizer:
-    recognizer = Recognizer.load(model, settings, lm=lm, lexicon=lexicon, stage=stage)
+def load(request: Request) -> Recognizer:
+    with _waiting("Loading the model"):
+        recognizer = Recognizer.open(request)
     for note in recognizer.notes:
         show_problem(note)
     return recognizer
 
 
-def write(
+def load_graph(recognizer: Recognizer) -> None:
+    with _waiting("Compiling the graph, which is then kept"):
+        _ = recognizer.pipeline.searcher
+
+
+def decode(request: Request, job: Job, format: str | None, output: Path | None, nbest: int) -> None:
+    name = format or implied_format(output, "jsonl" if nbest else "text")
+    writer = installed().find("format", name).create()
+    if getattr(writer, "needs_verifying", False):
+        raise SenoneError(f"The format {name} is for `senone align`.")
+    if nbest and name in PLAIN_FORMATS:
+        raise SenoneError(f"The format {name} has no place for alternatives. Use jsonl.")
+
+    def work(utterances: Sequence[Utterance]) -> Results:
+        load_graph(recognizer := load(request))
+        lattices = getattr(writer, "needs_lattices", False)
+        return recognizer.transcribe_all(utterances, nbest=nbest, lattices=lattices)
+
+    _write("Decoded", work, job, writer, output, request.inputs())
+
+
+def align(request: Request, job: Job, format: str | None, output: Path | None) -> None:
+    writer = installed().find("format", name := format or implied_format(output, "jsonl")).create()
+    if getattr(writer, "needs_lattices", False):
+        raise SenoneError(f"The format {name} is for `senone decode`.")
+
+    def work(utterances: Sequence[Utterance]) -> Results:
+        return load(request).align_all(utterances, verify=getattr(writer, "needs_verifying", False))
+
+    _write("Aligned", work, job, writer, output, request.inputs())
+
+
+def _write(
     verb: str,
     work: Callable[[Sequence[Utterance]], Results],
     job: Job,
-    format_name: str,
+    writer: Format | DocumentFormat,
     output: Path | None,
+    others: list[Path],
 ) -> None:
-    writer = installed().find("format", format_name).create()
     utterances, problems = job.read()
     for problem in problems:
         show_failure(problem)
@@ -68,15 +95,17 @@ def write(
         raise SenoneError("There is no recording to work on.")
     if output:
         read = {file for u in utterances for file in (u.audio.path, Path(u.place.file))}
-        protect_inputs(output, (*job.inputs, *job.others, *read))
+        protect_inputs(output, (*job.inputs, *others, *read))
+    results = work(utterances)
     started, seconds, done = time.monotonic(), 0.0, 0
     with _progress(len(utterances)) as advance, writing(writer, utterances, output) as sink:
-        for utterance, result in zip(utterances, work(utterances), strict=True):
+        for utterance, result in zip(utterances, results, strict=True):
             if isinstance(result, Failure):
                 show_failure(result.problem)
                 sink(utterance, None)
             else:
                 sink(utterance, result)
+                _note_omitted(utterance, result)
                 seconds, done = seconds + result.duration, done + 1
             advance(seconds / (time.monotonic() - started))
     elapsed = time.monotonic() - started
@@ -84,6 +113,29 @@ def write(
     err.print(f"{verb} {counted(done, 'recording')} ({duration(seconds)}) {speed}.", style="dim")
     if failed := len(problems) + len(utterances) - done:
         raise SenoneError(f"{counted(failed, 'input')} above could not be done.")
+
+
+def _note_omitted(utterance: Utterance, result: Hypothesis) -> None:
+    if result.omitted:
+        count, total = counted(len(result.omitted), "word"), len(result.omitted) + len(result.words)
+        message = (
+            f'Left out of "{utterance.id}", as the speech does not have them: {count} of {total:,}.'
+        )
+        show_problem(Problem(message, utterance.place))
+
+
+@contextmanager
+def _waiting(what: str) -> Iterator[None]:
+    """Shown on a terminal, once it has taken a moment."""
+    status = err.status(what)
+    timer = threading.Timer(1, status.start)
+    if err.is_terminal:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        status.stop()
 
 
 @contextmanager

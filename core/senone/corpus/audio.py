@@ -38,6 +38,12 @@ def probe(audio: Audio) -> AudioInfo:
         return AudioInfo(recording.sample_rate, max(min(ends) - audio.start, 0) if ends else None)
 
 
+def duration(audio: Audio) -> float:
+    """From the header where it says; an empty stretch is read, to learn why it is empty."""
+    info = probe(audio)
+    return info.duration or sum(map(len, read_blocks(audio, info.sample_rate))) / info.sample_rate
+
+
 def read_blocks(audio: Audio, rate: int) -> Iterator[Floats]:
     """Consecutive blocks of (samples,) in [-1, 1], none of them empty."""
     with open_recording(audio) as recording:

@@ -1,27 +1,64 @@
 """The two graphs that are searched: the decoding graph, and a transcript's."""
 
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from senone.interfaces import ARC, Graph, Ints, Units
-from senone.language.ngram import NgramModel
+from senone.errors import SenoneError
+from senone.interfaces import Graph, Ints, Units
+from senone.language.knowledge import Language
 from senone.language.vocabulary import Vocabulary
-from senone.storage import load_arrays, save_arrays
 
 from .expansion import add_loops, expand, spell, word_sequence
-from .grammar import ngram_graph
+from .grammar import ngram_graph, remainder_graph, unigram_costs, unigrams
 from .openfst import optimize
+from .prefix_tree import prefix_tree
+from .spelling import with_spelling
+
+MOST_COMPILED_NGRAMS = 1_000_000
+BYTES_PER_NGRAM = {"strict": 3500, "skipping": 6000, "ctc": 3500}
+"""About the peak memory of compiling, with phones in context."""
 
 
-def phone_graph(lm: NgramModel, vocabulary: Vocabulary) -> Graph:
+@dataclass(frozen=True)
+class DecodingGraph:
+    graph: Graph
+    lm: Graph | None
+    """The part of the LM that is applied during the search."""
+    words: tuple[str, ...]
+    letters: tuple[str, ...] = ()
+    """By the number of their phone, for words that are spelled."""
+
+
+def phone_graph(language: Language) -> Graph:
     """min(det(L∘G)), which serves any model with these phones."""
-    return optimize(spell(ngram_graph(lm, vocabulary), vocabulary), sum_paths=True)
+    phones = spell(ngram_graph(language.lm, language.vocabulary.index), language.vocabulary)
+    if language.spells_unknown and language.normalizer.spaces:
+        phones = with_spelling(phones, language)
+    return optimize(phones, sum_paths=True)
 
 
-def decoding_graph(phones: Graph, units: Units) -> Graph:
-    """min(det(H∘C∘L∘G)), with self-loops."""
-    return add_loops(optimize(expand(phones, units), sum_paths=False), units)
+def decoding_graph(
+    language: Language,
+    units: Units,
+    compile_lm: bool | None = None,
+    phones: Callable[[Language], Graph] = phone_graph,
+) -> DecodingGraph:
+    """min(det(H∘C∘L∘G)) with self-loops, or a prefix tree. Unless the LM is compiled, G is its
+    unigrams. `phones` may be a cache of `phone_graph`."""
+    lm, vocabulary, rest = language.lm, language.vocabulary, None
+    count, room = sum(map(len, lm.orders)), memory_bytes() // BYTES_PER_NGRAM[units.topology]
+    if compile_lm is None:
+        compile_lm = not language.pieces and count <= min(MOST_COMPILED_NGRAMS, room)
+    if compile_lm or not language.pieces:
+        _require_room(count if compile_lm else len(lm.vocabulary), len(lm.vocabulary), room)
+    if not compile_lm and len(lm.orders) > 1:
+        language = replace(language, lm=unigrams(lm))
+        rest = remainder_graph(lm, vocabulary.index)
+    if language.pieces and not compile_lm:
+        graph = prefix_tree(language, units, *unigram_costs(language.lm, vocabulary.index))
+    else:
+        graph = add_loops(optimize(expand(phones(language), units), sum_paths=False), units)
+    return DecodingGraph(graph, rest, vocabulary.words, vocabulary.phones)
 
 
 def transcript_graph(words: Ints, vocabulary: Vocabulary, units: Units) -> Graph:
@@ -30,11 +67,22 @@ def transcript_graph(words: Ints, vocabulary: Vocabulary, units: Units) -> Graph
     return add_loops(expand(phones, units, label_states=True), units)
 
 
-def save_graph(path: Path, graph: Graph) -> None:
-    arcs = graph.arcs.view(np.int32)
-    save_arrays(path, {"bounds": graph.bounds, "arcs": arcs, "final": graph.final})
+def memory_bytes() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)
 
 
-def load_graph(path: Path) -> Graph:
-    arrays, _ = load_arrays(path)
-    return Graph(arrays["bounds"], arrays["arcs"].view(ARC), arrays["final"])
+def _require_room(count: int, words: int, room: int) -> None:
+    if count <= room:
+        return
+    remedy = f"Keep the {room // 2:,} commonest words, with `senone lm estimate --vocabulary`."
+    if words < room:
+        remedy = (
+            f"Prune the LM with `senone lm prune --size {max(room * 9 // 10, words)}`, or leave"
+            " decoder.compile_lm unset, so that it is applied during the search."
+        )
+    raise SenoneError(
+        f"A graph of {count:,} n-grams would take about {count / room * memory_bytes() / 1e9:.1f}"
+        f" GB to build, and {memory_bytes() / 1e9:.1f} GB of memory is free. {remedy}"
+    )

@@ -72,11 +72,13 @@ def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:
     return Graph(*_add_states(*flat, contexts, outputs, ways, label_states))
 
 
-def add_loops(states: Graph, units: Units) -> Graph:
-    """Let each HMM state repeat, and charge for its transitions."""
+def add_loops(states: Graph, units: Units, across_epsilons: bool = True) -> Graph:
+    """Let each HMM state repeat, and charge for its transitions. In CTC no output may follow itself
+    except by its loop; without `across_epsilons`, the graph has to see to that over those arcs."""
     ctc = units.topology == "ctc"
     scale = 0.0 if ctc else TRANSITION_SCALE
-    return Graph(*_add_loops(states.bounds, states.arcs, states.final, units.loops, scale, ctc))
+    flat = states.bounds, states.arcs, states.final
+    return Graph(*_add_loops(*flat, units.loops, scale, ctc, ctc and across_epsilons))
 
 
 @step
@@ -154,7 +156,7 @@ def _spell(
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]
             if arc.input == EPSILON:
-                edges.append(_edge(state, EPSILON, NO_LABEL, arc.cost, arc.target))
+                edges.append(_edge(state, EPSILON, arc.label, arc.cost, arc.target))
                 continue
             for way in range(first_pronunciation[arc.input], first_pronunciation[arc.input + 1]):
                 source, cost = state, arc.cost + costs[way]
@@ -246,11 +248,12 @@ def _add_states(
 
 @kernel
 def _add_loops(
-    bounds: Ints, arcs: Array, final: Floats, loops: Floats, scale: float, distinct: bool
-) -> Flat:
+    bounds: Ints, arcs: Array, final: Floats, loops: Floats, scale: float,
+    distinct: bool, remembers: bool,
+) -> Flat:  # fmt: skip
     """A state repeats the input that led to it, so it is copied for each such input.
 
-    With `distinct`, no input follows itself except by its loop, so it is also remembered across
+    With `distinct`, no input follows itself except by its loop; with `remembers`, not even across
     epsilon arcs. A key is thus (old state, last input, whether the last arc consumed it).
     """
     inputs = len(loops) + 1
@@ -269,7 +272,7 @@ def _add_loops(
             if distinct and consumes and arc.input == last:
                 continue
             leave = -np.log(1 - loops[arc.input]) if consumes else 0.0
-            kept = last if distinct and not consumes else arc.input
+            kept = last if remembers and not consumes else arc.input
             target = _number(2 * (arc.target * inputs + kept - EPSILON) + consumes, numbers, keys)
             edges.append(_edge(source, arc.input, arc.label, arc.cost + scale * leave, target))
         source += 1

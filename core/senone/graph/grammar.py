@@ -1,26 +1,59 @@
 """G: an n-gram model as a graph of words."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
-from senone.interfaces import ARC, EPSILON, Array, Graph
+from senone.interfaces import ARC, BACK_OFF, EPSILON, Array, Graph
 from senone.language.ngram import END, IMPOSSIBLE, START, NgramModel
-from senone.language.vocabulary import Vocabulary
+from senone.language.vocabulary import UNKNOWN_WORD
 
 from .expansion import flatten
 
 LEAST_LOG_PROB = IMPOSSIBLE + 1
+LEAST_UNIGRAM = -25.0
+UNKNOWN_COST = -math.log(0.1)
+"""Of some word that the LM lacks, once it has backed off to its unigrams."""
 
 
-def ngram_graph(lm: NgramModel, vocabulary: Vocabulary) -> Graph:
+def unigrams(lm: NgramModel) -> NgramModel:
+    """As a look-ahead for the whole model, so none is impossible."""
+    own = lm.orders[0]
+    floored = replace(own, log_probs=np.maximum(own.log_probs, np.float32(LEAST_UNIGRAM)))
+    return NgramModel(lm.vocabulary, (floored,)).trimmed()
+
+
+def unigram_costs(lm: NgramModel, numbers: Mapping[str, int]) -> tuple[Array, float]:
+    """Of each word by its number, infinite if the LM lacks it; and of the end."""
+    log_probs = np.append(lm.orders[0].log_probs, np.float32(-np.inf))
+    log_probs[log_probs <= LEAST_LOG_PROB] = -np.inf
+    costs = -log_probs[[lm.indices.get(word, -1) for word in numbers]]
+    return costs, -float(log_probs[lm.indices[END]])
+
+
+def remainder_graph(lm: NgramModel, numbers: Mapping[str, int]) -> Graph:
+    """What the LM adds to a graph that has its `unigrams`. A word is charged once, by the arc that
+    lists it, so this is again a back-off model."""
+    graph, (costs, ending) = ngram_graph(lm, numbers, True), unigram_costs(unigrams(lm), numbers)
+    costs[UNKNOWN_WORD] = UNKNOWN_COST
+    graph.arcs["cost"] -= np.append(costs, np.float32(0))[graph.arcs["input"]]
+    return replace(graph, final=graph.final - np.float32(ending))
+
+
+def ngram_graph(lm: NgramModel, numbers: Mapping[str, int], with_unknown: bool = False) -> Graph:
     """A state for each history that some n-gram continues, and an epsilon arc to back off.
 
     A search that takes the best of all arcs may back off past a listed n-gram, which is inexact.
     """
     histories = _Histories(lm)
-    inputs = np.array([vocabulary.index.get(word, EPSILON) for word in lm.vocabulary])
+    inputs = np.array([numbers.get(word, EPSILON) for word in lm.vocabulary])
     end = lm.vocabulary.index(END)
     final = np.full(histories.count, np.inf, np.float32)
-    parts = []
+    parts: list[tuple[Array, ...]] = []
+    if with_unknown:
+        parts.append(tuple(np.array([x]) for x in (0, UNKNOWN_WORD, UNKNOWN_COST, 0)))
     for order, ngrams in enumerate(lm.orders):
         words, last = ngrams.words, ngrams.words[:, -1]
         sources, _ = histories.longest(words[:, :-1])
@@ -44,6 +77,7 @@ def ngram_graph(lm: NgramModel, vocabulary: Vocabulary) -> Graph:
     by_word = np.argsort(symbols, kind="stable")
     arcs = np.zeros(len(symbols), ARC)
     arcs["input"], arcs["cost"], arcs["target"] = symbols, costs, renumber[targets]
+    arcs["label"][symbols == EPSILON] = BACK_OFF
     return flatten(renumber[sources][by_word], arcs[by_word], final[renumber])
 
 

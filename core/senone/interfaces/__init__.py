@@ -19,17 +19,30 @@ from .component import (
 from .corpus import Audio, Container, CorpusParts, Layout, Place, ReadOptions, Utterance
 from .graph import (
     ARC,
+    BACK_OFF,
     EPSILON,
     FIRST_WORD,
     NO_LABEL,
+    UNKNOWN_LABEL,
     WORD_END,
     BestPath,
     Graph,
-    SearchSettings,
-    WordEnds,
+    Lattice,
 )
 from .recognition import AnyDecoder, Decoder, Frontend, GraphSearch, Head, Search, UnitDecoder
-from .results import DocumentFormat, Format, Hypothesis, Phone, Segments, Word
+from .results import (
+    WORD_ARC,
+    Alternative,
+    DocumentFormat,
+    Format,
+    Hypothesis,
+    Phone,
+    Segments,
+    Word,
+    WordLattice,
+)
+from .search import WEIGHTS, SearchOptions, SearchSettings
+from .source import Pretrained, Source
 from .training import (
     AcousticModel,
     AnyModel,
@@ -63,6 +76,7 @@ from .units import (
 __all__ = [
     "ALIGNMENTS",
     "ARC",
+    "BACK_OFF",
     "BEGINS_WORD",
     "BLANK",
     "ENDS_WORD",
@@ -79,10 +93,14 @@ __all__ = [
     "SEGMENT_SCORES",
     "SILENCE",
     "UNKNOWN",
+    "UNKNOWN_LABEL",
+    "WEIGHTS",
+    "WORD_ARC",
     "WORD_END",
     "WORD_MARK",
     "AcousticModel",
     "Alignment",
+    "Alternative",
     "AnyComponent",
     "AnyDecoder",
     "AnyModel",
@@ -107,6 +125,7 @@ __all__ = [
     "Hypothesis",
     "Ints",
     "Kind",
+    "Lattice",
     "Layout",
     "Loss",
     "Optimizer",
@@ -116,12 +135,15 @@ __all__ = [
     "Phase",
     "Phone",
     "Place",
+    "Pretrained",
     "Progress",
     "ReadOptions",
     "Registration",
     "Search",
+    "SearchOptions",
     "SearchSettings",
     "Segments",
+    "Source",
     "State",
     "Tally",
     "Task",
@@ -131,5 +153,5 @@ __all__ = [
     "Units",
     "Utterance",
     "Word",
-    "WordEnds",
+    "WordLattice",
 ]

@@ -10,7 +10,7 @@ from .arrays import State
 
 Kind = Literal[
     "frontend", "model", "loss", "optimizer", "parallelizer", "decoder",
-    "augmentation", "layout", "container", "format",
+    "augmentation", "layout", "container", "format", "source",
 ]  # fmt: skip
 
 # What a head offers and a decoder takes, for `Registration.provides` and `needs`.

@@ -12,8 +12,12 @@ EPSILON = -1
 NO_LABEL = 0
 WORD_END = 1
 """The label at the end of each word and pause."""
-FIRST_WORD = 2
+BACK_OFF = 2
+"""The label of a compiled LM's back-off, so that a lattice can tell what that LM charged."""
+FIRST_WORD = 3
 """Word `w` has the label `FIRST_WORD + w`, some way before its `WORD_END`."""
+UNKNOWN_LABEL = FIRST_WORD
+"""Opens a word that the LM lacks. The label `~phone` follows for each of its letters."""
 
 
 @dataclass(frozen=True)
@@ -42,25 +46,12 @@ class BestPath:
 
 
 @dataclass(frozen=True)
-class WordEnds:
-    """Every labelled arc taken within the beam, whether or not it won: a lattice's raw form."""
+class Lattice:
+    """The paths of a search that came near the best."""
 
-    labels: Ints
+    graph: Graph
+    """Every arc leads to a later state. Only whole paths' costs have a meaning."""
     frames: Ints
-    previous: Ints
-    """The entry before this one on its path, or -1."""
-    costs: Array
-    """The cost of that path so far. Entries with one frame and target are alternatives."""
-    targets: Ints
-
-
-@dataclass(frozen=True)
-class SearchSettings:
-    """What one search does differently from the decoder's options."""
-
-    lm_weight: float
-    """Scores are divided by this before they are added to the graph's costs."""
-    word_penalty: float = 0.0
-    beam_scale: float = 1.0
-    alternatives: bool = False
-    """Keep the word ends that lose. Otherwise memory holds only the paths still alive."""
+    """How many frames had been consumed in each state."""
+    offset: float = 0.0
+    """What to add to the cost of each path."""

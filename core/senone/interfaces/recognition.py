@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .arrays import Array, Floats, Ints
 from .component import Component, OptionsT
-from .graph import BestPath, Graph, SearchSettings, WordEnds
+from .graph import BestPath, Graph, Lattice
+from .search import SearchOptions, SearchSettings
 from .units import Units
+
+SearchOptionsT = TypeVar("SearchOptionsT", bound=SearchOptions)
 
 
 class Frontend(Component[OptionsT], ABC):
@@ -48,6 +51,10 @@ class Head(ABC):
     units: Units
     lm_weight: float = 20.0
     """About what the scores are best divided by. Tuning and alignment start from it."""
+    log_priors: Floats | None = None
+    """If the scores are posteriors with these divided out: how often each output occurs."""
+    prior_scale: float = 0.0
+    """The power to which `score` divides them out."""
 
     def frames(self, feature_frames: Any) -> Any:
         """How many frames of scores so many of features give, for a number or an array."""
@@ -78,17 +85,12 @@ class Search(ABC):
 
 class GraphSearch(Search, ABC):
     @abstractmethod
-    def word_ends(self) -> WordEnds:
-        """All of them, if the settings ask for alternatives."""
+    def lattice(self) -> Lattice:
+        """The paths within the settings' `lattice_beam` of `best`. It ends the search."""
 
 
-class Decoder(Component[OptionsT], ABC):
+class Decoder(Component[SearchOptionsT], ABC):
     """Finds the words of a graph."""
-
-    @property
-    @abstractmethod
-    def fixed_weights(self) -> dict[str, Any]:
-        """`lm_weight` and `word_penalty`, where the options set them. Training tunes the rest."""
 
     @abstractmethod
     def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> GraphSearch:

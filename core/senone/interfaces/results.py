@@ -2,11 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
+
+from .arrays import Array
 from .component import Component, Options
 from .corpus import Utterance
+
+WORD_ARC = np.dtype([("source", "i4"), ("target", "i4"), ("word", "i4"), ("cost", "f8")])
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,25 @@ class Word:
     """Given by forced alignment."""
 
 
+@dataclass(frozen=True, eq=False)
+class WordLattice:
+    """Rival words with their times. Paths run from the first state to the last."""
+
+    words: tuple[str, ...]
+    """The first is "", for a pause."""
+    times: Array
+    """Of each state, in seconds from the start of the recording."""
+    arcs: Array
+    """Of `WORD_ARC`, in the order of their sources. Each leads to a later state."""
+
+
+@dataclass(frozen=True)
+class Alternative:
+    text: str
+    cost: float
+    """Of its best path. Lower is likelier, in natural logs."""
+
+
 @dataclass(frozen=True)
 class Hypothesis:
     id: str
@@ -34,6 +58,15 @@ class Hypothesis:
     words: tuple[Word, ...]
     duration: float
     confidence: float | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    """The n-best list, if one was asked for."""
+    lattices: tuple[WordLattice, ...] = field(default=(), repr=False)
+    """If they were asked for. A long recording has one for each of its pieces."""
+    verified: tuple[tuple[int, int], ...] = ()
+    """After aligning a transcript that was not trusted: the slices of `words` that were heard as
+    written, with nothing else between them."""
+    omitted: tuple[str, ...] = ()
+    """The words of such a transcript that had no place in the speech."""
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON. Words list their phones only after forced alignment."""
@@ -41,10 +74,15 @@ class Hypothesis:
             {key: value for key, value in asdict(word).items() if value != ()}
             for word in self.words
         ]
-        return {"id": self.id, "text": self.text, "confidence": self.confidence, "words": words}
+        row = {"id": self.id, "text": self.text, "confidence": self.confidence, "words": words}
+        extras = {"alternatives": [*map(asdict, self.alternatives)], "omitted": [*self.omitted]}
+        return row | {key: value for key, value in extras.items() if value}
 
 
 class Format(Component[Options], ABC):
+    needs_lattices: ClassVar[bool] = False
+    needs_verifying: ClassVar[bool] = False
+
     @abstractmethod
     def render(self, hypothesis: Hypothesis) -> str:
         """The lines for one recording, each with its newline."""

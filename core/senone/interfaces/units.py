@@ -20,7 +20,7 @@ strict: through each one. skipping: through at least one, which suits a low fram
 second state is the blank, which may be left out unless two like outputs would then meet.
 """
 BLANK = 0
-"""The output of CTC's blank. A pause is blanks."""
+"""The output of the blank in a CTC head that Senone trains. A pause is blanks."""
 WORD_MARK = "▁"
 """Where units spell words, it stands before each."""
 
@@ -61,6 +61,11 @@ class Units:
     @property
     def outputs(self) -> int:
         return len(self.loops)
+
+    @property
+    def blank(self) -> int | None:
+        """The output that is CTC's blank, in that topology."""
+        return ~int(self.tree.roots[SILENCE, 1]) if self.topology == "ctc" else None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,13 +15,18 @@ from senone.storage import load_arrays, nested, pack_strings, part_of, save_arra
 
 from .arpa import read_arpa
 from .kneser_ney import estimate
-from .lexicon import Lexicon, Pronunciation, read_lexicon
+from .lexicon import Lexicon, Pronunciation, read_lexicon, read_words
 from .ngram import END, START, NgramModel, Ngrams
 from .pieces import Pieces
 from .text import NOISE_TAG, Normalizer
+from .variants import Variants, with_variants
 from .vocabulary import Vocabulary
 
 Sentences = Sequence[Sequence[str]]
+LEAST_G2P_WORDS = 500
+"""From a smaller lexicon, guesses are mostly wrong."""
+FLAGS: dict[str, Any] = {"spelled": False, "closed": True, "g2p": False, "learns_variants": False}
+"""Each with what it is for a run of format 1 or 2 that lacks it."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,18 @@ class Language:
     """Whether the phones are graphemes, so that any word can be pronounced."""
     pieces: Pieces | None = None
     """What spells the words, if a head brings its own units. It is stored with that head."""
+    closed: bool = False
+    """Whether only the LM's words may be recognised, even if others could be spelled."""
+    g2p: bool | None = None
+    """Whether words that the lexicon lacks get a guess. By default, if it is large enough."""
+    learns_variants: bool = False
+
+    @property
+    def spells_unknown(self) -> bool:
+        return self.spelled and not self.closed
+
+    def with_variants(self, variants: Variants) -> Self:
+        return replace(self, vocabulary=with_variants(self.vocabulary, variants))
 
     def in_units(self, units: Units) -> Self:
         """The same words, as a head with these units says them."""
@@ -46,11 +63,14 @@ class Language:
         return replace(language, lm=self.lm.restricted(language.vocabulary.is_word))
 
     def with_words(self, words: Iterable[str]) -> Self:
-        """Also able to say those of the words that can be spelled."""
+        """Also able to say those of the words that can be spelled or guessed."""
         new = [word for word in dict.fromkeys(words) if word not in self.vocabulary.index]
-        if not (self.spelled and new):
+        if not new or not (self.spelled or _guesses(self.g2p, len(self.vocabulary.words))):
             return self
-        return self._with_lexicon(self.vocabulary.lexicon() | self._spell(new))
+        known = self.vocabulary.lexicon()
+        return self._with_lexicon(
+            known | (self._spell(new) if self.spelled else _guess(known, new))
+        )
 
     def _spell(self, words: Iterable[str]) -> Lexicon:
         if self.pieces is None:
@@ -61,16 +81,20 @@ class Language:
     def with_files(self, lexicon: Path | None, lm: Path | None, notes: list[Problem]) -> Self:
         """With another lexicon or LM for the same acoustic model."""
         language = self
-        if lexicon:
+        if lexicon and self.pieces:  # It is then only a list of words.
+            entries = self._spell(sorted(read_words(lexicon, self.normalizer)))
+            language = self._with_lexicon(entries)
+            if not lm and not _words_of(self.lm):
+                return replace(language, lm=estimate((), 1, entries))
+        elif lexicon:
             entries = read_lexicon(lexicon, self.normalizer)
-            if self.pieces:  # It is then only a list of words.
-                entries = self._spell(entries)
             if problems := _sayable(entries, self.vocabulary.phones)[1]:
                 raise SenoneError(problems.values())
             language = replace(self._with_lexicon(entries), spelled=False)
         if lm:
             language = replace(language, lm=read_arpa(lm, self.normalizer))
-            language = language.with_words(_words_of(language.lm))
+            if not (lexicon and self.pieces):
+                language = language.with_words(_words_of(language.lm))
         elif lexicon and (new := set(entries) - set(self.lm.vocabulary)):
             message = f"The model's LM lacks {counted(len(new), 'word')} of this lexicon, such as"
             notes.append(Problem(f'{message} "{min(new)}". Give --lm as well.', Place(lexicon)))
@@ -91,21 +115,25 @@ class Language:
         return nested(vocabulary=self.vocabulary.state(), lm=ngrams | words)
 
     def facts(self) -> dict[str, object]:
-        return {"text": self.normalizer.options.model_dump(mode="json"), "spelled": self.spelled}
+        flags = {name: getattr(self, name) for name in FLAGS}
+        return {"text": self.normalizer.options.model_dump(mode="json"), **flags}
 
     def save(self, path: Path) -> None:
         save_arrays(path, self.state(), self.facts())
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        state, facts = load_arrays(path)
+        return cls.restored(*load_arrays(path, mapped=True))
+
+    @classmethod
+    def restored(cls, state: State, facts: dict[str, Any]) -> Self:
         lm = part_of(state, "lm")
         orders = tuple(Ngrams(**part_of(lm, str(order))) for order in range(lm["order"]))
         return cls(
             Normalizer.stored_in(facts),
             Vocabulary.from_state(part_of(state, "vocabulary")),
             NgramModel(unpack_strings(lm["words"]), orders),
-            facts["spelled"],
+            **{name: facts.get(name, before) for name, before in FLAGS.items()},
         )
 
 
@@ -122,6 +150,15 @@ def build_language(
     noisy = counts.pop(NOISE_TAG, 0) > 0
     if lexicon is None:
         lexicon = _spellings([*sorted(counts), *(_words_of(lm) if lm else ())], normalizer)
+    elif _guesses(section.g2p, len(lexicon)):
+        wanted = dict.fromkeys([*sorted(counts), *(_words_of(lm) if lm else ())])
+        guessed = _guess(lexicon, [word for word in wanted if word not in lexicon])
+        lexicon = lexicon | guessed
+        if guessed:
+            word, (way,) = next(iter(guessed.items()))
+            example = f'such as "{word}", said {" ".join(way.phones)}'
+            message = f"Guessed {counted(len(guessed), 'word')} that this lacks, {example}."
+            notes.append(Problem(message, Place(section.lexicon or "")))
     heard = {phone for word in counts for way in lexicon.get(word, ()) for phone in way.phones}
     if not heard:
         cause = "is in the lexicon" if counts else "is left after normalising"
@@ -143,7 +180,8 @@ def build_language(
         lm = estimate_lm(sentences, vocabulary, section.order, vocabulary.words)
     else:
         lm = _spoken_part(lm, vocabulary, Place(section.lm or ""), notes)
-    return Language(normalizer, vocabulary, lm, section.lexicon is None)
+    flags = section.vocabulary == "closed", section.g2p, section.learn_pronunciations
+    return Language(normalizer, vocabulary, lm, section.lexicon is None, None, *flags)
 
 
 def estimate_lm(
@@ -172,6 +210,16 @@ def read_language_files(
 
 def _words_of(lm: NgramModel) -> list[str]:
     return [word for word in lm.vocabulary if word not in (START, END)]
+
+
+def _guesses(g2p: bool | None, words: int) -> bool:
+    return words >= LEAST_G2P_WORDS if g2p is None else g2p
+
+
+def _guess(lexicon: Lexicon, words: Sequence[str]) -> Lexicon:
+    from .g2p import Pronouncer  # It imports the kernels.
+
+    return Pronouncer(lexicon).lexicon(words) if words else {}
 
 
 def _spellings(words: Iterable[str], normalizer: Normalizer) -> Lexicon:

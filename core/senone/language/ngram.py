@@ -95,6 +95,12 @@ class NgramModel:
             tuple(replace(ngrams, words=renumbered[ngrams.words]) for ngrams in orders),
         ).trimmed()
 
+    def commonest(self, count: int) -> "NgramModel":
+        """Its likeliest unigrams alone."""
+        likeliest = np.argsort(-self.orders[0].log_probs, kind="stable")[:count]
+        kept = {self.vocabulary[word] for word in likeliest}
+        return NgramModel(self.vocabulary, self.orders[:1]).restricted(kept.__contains__)
+
     def widened(self, vocabulary: tuple[str, ...]) -> "NgramModel":
         """Over a vocabulary that holds its own. The new words are impossible."""
         indices = {word: index for index, word in enumerate(vocabulary)}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -86,23 +87,32 @@ class Vocabulary:
         """The length of each word's shortest pronunciation."""
         return np.minimum.reduceat(np.diff(self.first_phone), self.first_pronunciation[:-1])
 
+    def phones_of(self, way: int) -> Ints:
+        """The placed phones of a pronunciation."""
+        return self.placed_phones[self.first_phone[way] : self.first_phone[way + 1]]
+
+    def spelling(self, word: str) -> list[str]:
+        """The phones of its first pronunciation."""
+        placed = self.phones_of(self.first_pronunciation[self.index[word]])
+        return [self.phones[phone // POSITIONS] for phone in placed.tolist()]
+
     def shortest_phones(self, words: Ints) -> Ints:
         """The placed phones of the quickest way to say the words."""
         spans = [np.empty(0, np.int32)]
         for word in words:
             ways = range(*self.first_pronunciation[word : word + 2])
-            options = (self.placed_phones[slice(*self.first_phone[way : way + 2])] for way in ways)
-            spans.append(min(options, key=len))
+            spans.append(min(map(self.phones_of, ways), key=len))
         return np.concatenate(spans)
 
     def lexicon(self) -> Lexicon:
-        names = [self.phones[placed // POSITIONS] for placed in self.placed_phones]
+        names = [self.phones[phone] for phone in (self.placed_phones // POSITIONS).tolist()]
+        spans, first = pairwise(self.first_phone.tolist()), self.first_pronunciation.tolist()
         ways = [
-            Pronunciation(tuple(names[slice(*self.first_phone[way : way + 2])]), math.exp(-cost))
-            for way, cost in enumerate(self.costs)
+            Pronunciation(tuple(names[start:end]), math.exp(-cost))
+            for (start, end), cost in zip(spans, self.costs.tolist(), strict=True)
         ]
         return {
-            word: ways[slice(*self.first_pronunciation[number : number + 2])]
+            word: ways[first[number] : first[number + 1]]
             for word, number in self.index.items()
             if word not in FILLER_WORDS
         }

@@ -29,10 +29,10 @@ class FrameHead(Head):
         return strided(feature_frames, self.encoder.strides[-1])
 
     def count_priors(self, frames: Array, scale: float) -> None:
-        """From how many frames each output has, to the power of `scale`."""
+        """From how many frames each output has."""
         # Dividing by the tiny prior of an output that was never heard would make it win.
         counts = np.where(frames > 0, np.maximum(frames, 0.05 * np.median(frames)), frames.mean())
-        self.log_priors = (scale * np.log(counts / counts.sum())).astype(np.float32)
+        self.log_priors, self.prior_scale = np.log(counts / counts.sum()).astype(np.float32), scale
 
     def log_softmax(self, encoded: Tensor) -> Tensor:
         return self.linear.forward(encoded).log_softmax(-1, dtype=torch.float32)
@@ -50,7 +50,7 @@ class FrameHead(Head):
     ) -> Iterator[Floats]:
         columns = slice(None) if outputs is None else outputs
         for scores in self.log_posteriors(features):
-            yield scores[:, columns] - self.log_priors[columns]
+            yield scores[:, columns] - self.prior_scale * self.log_priors[columns]
 
     def take_weights(self, other: "FrameHead") -> bool:
         """Those of the outputs that stand for the same thing. Returns whether any does."""
@@ -67,10 +67,12 @@ class FrameHead(Head):
 
     def state(self) -> State:
         own = {"log_priors": self.log_priors, "lm_weight": np.array(self.lm_weight)}
+        own |= {"prior_scale": np.array(self.prior_scale)}
         return own | nested(units=units_state(self.units))
 
     def restore(self, state: State) -> None:
         self.units, self.log_priors = restore_units(part_of(state, "units")), state["log_priors"]
+        self.prior_scale = float(state.get("prior_scale", 1))  # Format 2 stored them scaled.
 
 
 def _meanings(units: Units) -> dict[tuple[object, ...], int]:

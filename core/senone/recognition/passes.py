@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
-
-import numpy as np
+from functools import cached_property, partial
+from pathlib import Path
 
 from senone.errors import SenoneError
+from senone.graph.caching import cached_graph
+from senone.graph.compilation import DecodingGraph, decoding_graph, phone_graph
 from senone.hmm.alignment import Aligner
 from senone.interfaces import (
     FIRST_WORD,
@@ -15,22 +15,20 @@ from senone.interfaces import (
     AnyDecoder,
     AnyModel,
     Array,
-    BestPath,
     Decoder,
     Floats,
     Graph,
     Head,
     Ints,
-    Search,
     SearchSettings,
-    Word,
 )
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.language.vocabulary import Vocabulary
+from senone.lattice.rescoring import Rescoring
 from senone.plugins import installed
 
-from .timing import Clock, recognized_words, spelled_words
+from .searching import Searcher
 
 GRAPH_DECODER = "viterbi"
 FIRST_PASS_BEAM = 0.6
@@ -41,14 +39,14 @@ Speakers = Sequence[Sequence[int]]
 
 @dataclass(frozen=True)
 class Passes:
-    """`language` is in the head's units. Where a graph is None, the decoder needs none."""
+    """`language` is in the head's units."""
 
     model: AnyModel
     decoder: AnyDecoder
     language: Language
 
     def __post_init__(self) -> None:
-        if not self.uses_graph and self.head.units.piece_scores is None:
+        if not isinstance(self.decoder, Decoder) and self.head.units.piece_scores is None:
             raise SenoneError(
                 "This decoder has no lexicon, so the model's units have to spell words. Use the"
                 f" decoder {GRAPH_DECODER}, or train the loss ctc on characters or pieces."
@@ -62,55 +60,39 @@ class Passes:
     def vocabulary(self) -> Vocabulary:
         return self.language.vocabulary
 
-    @property
-    def uses_graph(self) -> bool:
-        return isinstance(self.decoder, Decoder)
-
     @cached_property
     def aligner(self) -> Aligner:
-        if isinstance(self.decoder, Decoder):
-            return Aligner(self.head, self.decoder, self.vocabulary)
-        decoder = installed().find("decoder", GRAPH_DECODER).create()
-        return Aligner(self.head, decoder, self.vocabulary)
-
-    @property
-    def fixed_weights(self) -> dict[str, Any]:
-        """Those that are not to be tuned."""
-        if isinstance(self.decoder, Decoder):
-            return self.decoder.fixed_weights
-        return {"lm_weight": self.head.lm_weight, "word_penalty": 0.0}
+        """Its decoder has the default options: those that suit a large graph do not suit it."""
+        decoder = self.decoder
+        if isinstance(decoder, Decoder):
+            return Aligner(self.head, type(decoder)(type(decoder.options)()), self.vocabulary)
+        return Aligner(
+            self.head, installed().find("decoder", GRAPH_DECODER).create(), self.vocabulary
+        )
 
     def settings(self, usual: SearchSettings | None = None) -> SearchSettings:
         """These or else the head's usual settings, but for the weights that are fixed."""
-        return replace(usual or SearchSettings(self.head.lm_weight), **self.fixed_weights)
+        usual = usual or SearchSettings(self.head.lm_weight, prior_scale=self.head.prior_scale)
+        return replace(usual, **getattr(self.decoder.options, "fixed_weights", {}))
 
-    def search(
-        self,
-        features: Floats,
-        adaptation: Array | None,
-        graph: Graph | None,
-        settings: Sequence[SearchSettings],
-    ) -> list[BestPath]:
-        """The best path under each of the settings. The scores are computed once."""
-        searches = [self._start(graph, one) for one in settings]
-        head = self.head
-        for scores in head.score(features, adaptation) if graph else head.log_posteriors(features):
-            for search in searches:
-                search.feed(scores)
-        return [search.best() for search in searches]
-
-    def _start(self, graph: Graph | None, settings: SearchSettings) -> Search:
+    def compile(
+        self, cache: Path | None = None, phones: Callable[[Language], Graph] = phone_graph
+    ) -> DecodingGraph | None:
+        """None if the decoder needs no graph."""
         if not isinstance(self.decoder, Decoder):
-            return self.decoder.start(self.head.units)
-        assert graph is not None
-        return self.decoder.start(graph, settings)
+            return None
+        given = self.language, self.head.units, self.decoder.options.compile_lm, phones
+        return cached_graph(cache, partial(decoding_graph, *given))
 
-    def words(self, path: BestPath, feature_frames: int, start: float = 0.0) -> list[Word]:
-        units, frames = self.head.units, self.head.frames(feature_frames)
-        clock = Clock(start, units.frame_rate)
-        if self.uses_graph:
-            return recognized_words(path, frames, self.vocabulary, clock)
-        return spelled_words(path, frames, units, self.language.normalizer, clock)
+    def searcher(
+        self,
+        graph: DecodingGraph | None,
+        settings: SearchSettings,
+        rescoring: Rescoring | None = None,
+    ) -> Searcher:
+        return Searcher(
+            self.head, self.decoder, graph, self.language.normalizer, settings, rescoring
+        )
 
     def features(
         self, features: Sequence[Floats], adaptations: Sequence[Array | None]
@@ -120,18 +102,17 @@ class Passes:
         return in_threads(lambda n: self.model.features(features[n], adaptations[n]), numbers)
 
     def adapt_unsupervised(
-        self,
-        features: Sequence[Floats],
-        speakers: Speakers,
-        graph: Callable[[], Graph | None],
-        settings: SearchSettings,
+        self, features: Sequence[Floats], speakers: Speakers, searcher: Searcher
     ) -> list[Array | None]:
-        """`graph` is called only for a model that adapts."""
-        quick = [replace(settings, beam_scale=settings.beam_scale * FIRST_PASS_BEAM)]
-        made = graph() if self.model.adapts else None
-        return self.adapt(
-            features, speakers, lambda n: words_of(self.search(features[n], None, made, quick)[0])
-        )
+        quick = replace(searcher, settings=replace(searcher.settings, beam_scale=FIRST_PASS_BEAM))
+
+        def words(number: int) -> Ints:
+            assert quick.graph
+            labels = quick.search(quick.scores(features[number])).best().labels
+            said = labels[labels >= FIRST_WORD] - FIRST_WORD
+            return self.vocabulary.encode([quick.graph.words[word] for word in said.tolist()])
+
+        return self.adapt(features, speakers, words)
 
     def adapt(
         self, features: Sequence[Floats], speakers: Speakers, words: Callable[[int], Ints]
@@ -175,7 +156,3 @@ class Passes:
             chosen.append(number)
             frames += length(number)
         return chosen if frames >= wanted.start else []
-
-
-def words_of(path: BestPath) -> Ints:
-    return np.asarray(path.labels[path.labels >= FIRST_WORD] - FIRST_WORD, np.int32)

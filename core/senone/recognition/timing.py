@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
+from senone.graph.compilation import DecodingGraph
 from senone.interfaces import (
     ENDS_WORD,
     FILLERS,
     FIRST_WORD,
     POSITIONS,
+    UNKNOWN_LABEL,
     WORD_END,
     WORD_MARK,
     Alignment,
@@ -31,20 +35,31 @@ class Clock:
         return round(self.start + frame / self.frame_rate, 3)
 
 
-def recognized_words(
-    path: BestPath, frames: int, vocabulary: Vocabulary, clock: Clock
-) -> list[Word]:
-    """A word runs from the end before its label to the end after it."""
-    words, start, pending = [], 0, None
-    marks = [*zip(path.labels.tolist(), path.frames.tolist(), strict=True), (WORD_END, frames)]
-    for label, frame in marks:
-        if label >= FIRST_WORD:
-            pending = vocabulary.words[label - FIRST_WORD]
-            continue
-        if pending is not None and frame > start:
-            words.append(Word(pending, clock.time(start), clock.time(frame)))
-        start, pending = frame, None
+def recognized_words(path: BestPath, frames: int, graph: DecodingGraph, clock: Clock) -> list[Word]:
+    """A word runs from the `WORD_END` before its label to the one after it. In another toolkit's
+    graph, which has none, it runs to the next word's label."""
+    times = (clock.start + np.append(path.frames, frames) / clock.frame_rate).round(3).tolist()
+    words, start, pending = [], clock.time(0), list[int]()
+    for label, time in zip([*path.labels.tolist(), WORD_END], times, strict=True):
+        if label == WORD_END or (label >= FIRST_WORD and pending):
+            if (
+                pending
+                and (time > start or label != WORD_END)
+                and (word := word_of(graph, pending))
+            ):
+                words.append(Word(word, start, time))
+            start, pending = time, []
+        if label >= FIRST_WORD or label < 0:
+            pending.append(label)
     return words
+
+
+def word_of(graph: DecodingGraph, labels: Sequence[int]) -> str:
+    """For a word's label, or the unknown word's and its letters'."""
+    if labels and labels[0] > UNKNOWN_LABEL:
+        return graph.words[labels[0] - FIRST_WORD]
+    letters = "".join(graph.letters[~label] for label in labels if label < 0)
+    return unicodedata.normalize("NFC", letters.replace(WORD_MARK, ""))
 
 
 def spelled_words(
@@ -52,11 +67,13 @@ def spelled_words(
 ) -> list[Word]:
     """From a `UnitDecoder`'s path. A word runs from its first letter's unit to its last one's."""
     edges = [*map(clock.time, (*path.frames.tolist(), frames))]
+    pieces = dict(
+        [*zip((~units.tree.roots[:, 0]).tolist(), units.phones, strict=True)][len(FILLERS) :]
+    )
     letters = [
         (letter, edges[index], edges[index + 1])
         for index, output in enumerate(path.labels.tolist())
-        if output >= len(FILLERS)
-        for letter in units.phones[output]
+        for letter in pieces.get(output, "")
     ]
     words = []
     for is_mark, run in groupby(letters, lambda timed: timed[0] == WORD_MARK):
@@ -78,8 +95,8 @@ def aligned_words(
     words, phones, start = [], [], 0
     ends = alignment.durations.sum(axis=1).cumsum().tolist()
     for placed, end in zip(alignment.phones.tolist(), ends, strict=True):
-        if not vocabulary.is_pause(placed):
-            name = vocabulary.phones[placed // POSITIONS]
+        name = vocabulary.phones[placed // POSITIONS]
+        if not vocabulary.is_pause(placed) and name != WORD_MARK:  # A mark lies in the pause.
             phones.append(Phone(name, clock.time(start), clock.time(end)))
             if placed & ENDS_WORD:
                 words.append(

@@ -1,6 +1,6 @@
-"""Some speakers' utterances as pieces of features, and the way from the pieces' words back."""
+"""Some speakers' utterances as pieces of features, a bounded stretch of each at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from senone.corpus.features import unreadable
 from senone.errors import Problem, SenoneError
-from senone.interfaces import Floats, Frontend, Hypothesis, Utterance, Word
-from senone.kernels import in_threads
-from senone.language.text import Normalizer
+from senone.interfaces import Floats, Frontend, Utterance
+from senone.kernels import core_count, in_threads
 
+SPAN_SECONDS = 300
+"""A recording is normalised and adapted to about so much speech at a time."""
 Cutter = Callable[[Utterance], Iterable[tuple[float, Floats]]]
 """Gives an utterance's samples in pieces, each with its start in seconds."""
 
@@ -28,12 +29,24 @@ class Failure:
 class Piece:
     utterance: int
     start: float
+    """Within the file."""
     seconds: float
     features: Floats
 
 
+@dataclass(frozen=True)
 class Window:
-    """`speakers` come as numbers of utterances, and are kept as numbers of pieces."""
+    pieces: list[Piece]
+    speakers: list[range]
+    """The numbers of each one's pieces."""
+
+    @property
+    def features(self) -> list[Floats]:
+        return [piece.features for piece in self.pieces]
+
+
+class Windows:
+    """Iterate over it once. `speakers` are numbers of utterances."""
 
     def __init__(
         self,
@@ -42,46 +55,53 @@ class Window:
         frontend: Frontend[Any],
         cut: Cutter,
     ) -> None:
-        self.utterances, self.frontend, self.cut = utterances, frontend, cut
+        self.utterances, self.speakers, self.frontend, self.cut = (
+            utterances,
+            speakers,
+            frontend,
+            cut,
+        )
         self.failures: dict[int, Problem] = {}
-        self.pieces: list[Piece] = []
-        self.speakers: list[range] = []
-        extracted = [*in_threads(self._extract, range(len(utterances)))]
-        for speaker in speakers:
-            own = [piece for number in speaker for piece in extracted[number]]
-            finished = frontend.finish([piece.features for piece in own])
-            self.speakers.append(range(len(self.pieces), len(self.pieces) + len(own)))
-            self.pieces += [replace(p, features=f) for p, f in zip(own, finished, strict=True)]
-        self.features = [piece.features for piece in self.pieces]
+        self.seconds = [0.0] * len(utterances)
+        self.spans = {number: self._spans(number) for number in range(len(utterances))}
 
-    def results(
-        self, find_words: Callable[[int], list[Word]], normalizer: Normalizer
-    ) -> list[Hypothesis | Failure]:
-        """One for each utterance, given a way to find the words of each piece."""
-        words: list[list[Word]] = [[] for _ in self.utterances]
-        seconds = [0.0] * len(self.utterances)
-        found = in_threads(find_words, range(len(self.pieces)))
-        for piece, own in zip(self.pieces, found, strict=True):
-            words[piece.utterance] += own
-            seconds[piece.utterance] += piece.seconds
-        return [
-            Failure(u.id, self.failures[n])
-            if n in self.failures
-            else Hypothesis(
-                u.id, normalizer.join(w.word for w in words[n]), (*words[n],), seconds[n]
-            )
-            for n, u in enumerate(self.utterances)
-        ]
+    def __iter__(self) -> Iterator[Window]:
+        while self.spans:
+            numbers, pieces, speakers = [*self.spans], list[Piece](), []
+            spans = in_threads(lambda number: next(self.spans[number]), numbers)
+            extracted = dict(zip(numbers, spans, strict=True))
+            for speaker in self.speakers:
+                own = [piece for number in speaker for piece in extracted.pop(number, ())]
+                finished = self.frontend.finish([piece.features for piece in own])
+                speakers.append(range(len(pieces), len(pieces) + len(own)))
+                pieces += [replace(p, features=f) for p, f in zip(own, finished, strict=True)]
+            yield Window(pieces, [speaker for speaker in speakers if speaker])
 
-    def _extract(self, number: int) -> list[Piece]:
-        utterance, pieces = self.utterances[number], []
+    def _spans(self, number: int) -> Iterator[list[Piece]]:
+        """The last is never much shorter than the others, or it could not be adapted to."""
+        utterance, held = self.utterances[number], list[Piece]()
+
+        def extract(timed: tuple[float, Floats]) -> Piece:
+            start, samples = timed
+            is_flat = not len(samples) or not np.ptp(samples)  # Digital silence has no words.
+            features = self.frontend.extract(samples[:0] if is_flat else samples)
+            seconds = len(samples) / self.frontend.sample_rate
+            self.seconds[number] = max(self.seconds[number], start + seconds)
+            return Piece(number, utterance.audio.start + start, seconds, features)
+
+        threads = core_count() // len(self.utterances)
         try:
-            for start, samples in self.cut(utterance):
-                is_flat = not len(samples) or not np.ptp(samples)  # Digital silence has no words.
-                features = self.frontend.extract(samples[:0] if is_flat else samples)
-                seconds = len(samples) / self.frontend.sample_rate
-                pieces.append(Piece(number, utterance.audio.start + start, seconds, features))
+            timed = self.cut(utterance)
+            for piece in (
+                in_threads(extract, timed, threads, ahead=2) if threads > 1 else map(extract, timed)
+            ):
+                held.append(piece)
+                totals = np.cumsum([one.seconds for one in held])
+                if totals[-1] > 1.5 * SPAN_SECONDS and len(held) > 1:
+                    count = min(int(np.searchsorted(totals, SPAN_SECONDS)) + 1, len(held) - 1)
+                    span, held = held[:count], held[count:]
+                    yield span
         except SenoneError as error:
-            self.failures[number] = unreadable(utterance, error)
-            return []
-        return pieces
+            self.failures[number], held = unreadable(utterance, error), []
+        del self.spans[number]
+        yield held

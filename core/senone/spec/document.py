@@ -143,3 +143,12 @@ def _mapping(items: list[Node]) -> dict[str, Node]:
             raise SenoneError(f'"{name}" is already given at {mapping[name].place}.', key.place)
         mapping[name] = Node(value.value, key.place, value.size)
     return mapping
+
+
+def as_node(value: Any, place: Place) -> Node:
+    """For values that were not read from YAML."""
+    if isinstance(value, dict):
+        return Node({key: as_node(child, place) for key, child in value.items()}, place)
+    if isinstance(value, list):
+        return Node([as_node(child, place) for child in value], place)
+    return Node(value, place)

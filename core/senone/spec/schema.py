@@ -85,6 +85,9 @@ class LanguageSection(Options):
     lm: Path | None = None
     order: int = Field(3, ge=1, le=6)
     unheard_phones: Literal["error", "skip"] = "error"
+    vocabulary: Literal["open", "closed"] = "open"
+    g2p: bool | None = None
+    learn_pronunciations: bool = True
     text: TextOptions = TextOptions()
 
 

@@ -69,7 +69,11 @@ class Assembly:
         if self.fits_frontend:
             self.frontend.configure(corpus_rate)
         elif source := self.stage.init_from:
-            origin = Recognizer.load(source) if isinstance(source, Path) else self.earlier[source]
+            origin = (
+                Recognizer.load(source).pipeline
+                if isinstance(source, Path)
+                else self.earlier[source]
+            )
             old, new = origin.frontend, self.frontend
             if origin.feeder and isinstance(source, Path):
                 raise self.fault(

@@ -1,20 +1,26 @@
-"""A stage's graphs, and decoding its dev set with them."""
+"""A stage's graphs, and decoding its dev set with them: to follow training, and to tune."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
 from senone.events import Step
-from senone.graph.compilation import decoding_graph
-from senone.interfaces import Array, Graph, SearchSettings
+from senone.graph.compilation import DecodingGraph
+from senone.interfaces import Array, SearchSettings
 from senone.language.ngram import NgramModel
-from senone.recognition.stored import cached_graph, graph_path
+from senone.recognition.searching import Searcher
+from senone.recognition.stored import cache_path
+from senone.tuning.scored import ScoredSet, fair_sample, scores_of
+from senone.tuning.weights import tune_weights
 
-from . import tuning
 from .assembly import Assembly
 from .fingerprints import StageKeys
 from .workshop import Workshop
+
+TUNING_SECONDS, WATCHING_SECONDS = 1200, 120
+MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
 
 
 class DevDecoding:
@@ -23,60 +29,72 @@ class DevDecoding:
 
     def __init__(self, parts: Assembly, keys: StageKeys, shop: Workshop) -> None:
         self.parts, self.shop, self.prepared = parts, shop, shop.prepared
-        self.graph_path = graph_path(shop.run, keys.graph)
+        self.graph_path = cache_path(shop.run.cache, "graph", keys.graph)
         self.error_name = "WER" if self.prepared.language.normalizer.spaces else "CER"
 
     @property
     def has_large_lm(self) -> bool:
-        return self._watching_lm is not self.prepared.tuning_lm
+        """Whether its graph would be slow to build after each phase."""
+        return sum(map(len, self.prepared.tuning_lm.orders)) > MOST_WATCHED_NGRAMS
 
     def watch(self, features: FeatureSet, step: Step) -> None:
         """A quick look at the model as it stands."""
-        dev, graph = self._dev(features, tuning.WATCHING_SECONDS), self._graph(self._watching_lm)
-        passes, settings = self.parts.passes, self.parts.passes.settings()
-        (counts,) = dev.errors(passes, graph, [settings], dev.adapt(passes, graph, settings))
+        passes = self.parts.passes
+        searcher = passes.searcher(self._graph(self._watching_lm), passes.settings())
+        counts, _ = self._scored(features, WATCHING_SECONDS, searcher).errors(searcher)
         reduced = " with unigrams" if self.has_large_lm else ""
         step.measure(f"dev {self.error_name}{reduced}", 100 * counts.rate)
 
     def tune(self, features: FeatureSet, compiling: Step, step: Step) -> dict[str, Any]:
         """Compile the graph, and pick the decoder's weights."""
         compiling.progress(0)
-        graph = self._tuning_graph
+        searcher = self.parts.passes.searcher(self._tuning_graph, self.parts.passes.settings())
         compiling.progress(1)
-        best, counts = tuning.tune(
-            self._dev(features, tuning.TUNING_SECONDS), self.parts.passes, graph, step
-        )
-        self.settings = best
+        step.progress(0)
+        dev, self.settings = self._scored(features, TUNING_SECONDS, searcher), searcher.settings
+        if searcher.graph:
+            self.settings, *_ = tune_weights(dev, searcher, step.part(0.5, 0.85))
+        counts, _ = dev.errors(replace(searcher, settings=self.settings), step.part(0.85, 0.99))
         step.measure(f"dev {self.error_name}", 100 * counts.rate)
         step.progress(1)
         return {
-            "weights": {"lm_weight": best.lm_weight, "word_penalty": best.word_penalty},
+            "weights": self.settings.weights,
             "dev": {self.error_name.lower(): round(100 * counts.rate, 2), "words": counts.total},
         }
 
     def adapt(self, dev: FeatureSet) -> list[Array | None]:
         """To all of dev, by a first pass at the tuned weights."""
-        speakers, graph = by_speaker(dev.utterances), lambda: self._tuning_graph
-        return self.parts.passes.adapt_unsupervised(dev.features, speakers, graph, self.settings)
+        passes = self.parts.passes
+        searcher = passes.searcher(self._tuning_graph, self.settings)
+        return passes.adapt_unsupervised(dev.features, by_speaker(dev.utterances), searcher)
 
-    def _dev(self, features: FeatureSet, seconds: float) -> tuning.DevSet:
+    def graph(self) -> DecodingGraph | None:
+        return self.parts.passes.compile(self.graph_path, self.shop.phone_graph)
+
+    def _scored(self, dev: FeatureSet, seconds: float, searcher: Searcher) -> ScoredSet:
         frames = seconds * self.parts.input_format[1]
-        return tuning.DevSet(features, self.prepared.language.normalizer, frames)
+        numbers = fair_sample(by_speaker(dev.utterances), dev.features.lengths, frames)
+        features, utterances = dev.features.take(numbers), [dev.utterances[n] for n in numbers]
+        adaptations = self.parts.passes.adapt_unsupervised(
+            features, by_speaker(utterances), searcher
+        )
+        references = [searcher.normalizer.words(u.text or "") for u in utterances]
+        pieces = [[number] for number in range(len(numbers))]
+        return ScoredSet.of(scores_of(searcher, features, adaptations), pieces, references)
 
-    def _graph(self, lm: NgramModel) -> Graph:
+    def _graph(self, lm: NgramModel) -> DecodingGraph | None:
         passes = self.parts.passes
         lm = lm.restricted(passes.vocabulary.is_word) if passes.language.pieces else lm
-        return decoding_graph(self.shop.phone_graph(lm, passes.vocabulary), passes.head.units)
+        changed = replace(passes, language=replace(passes.language, lm=lm))
+        return changed.compile(None, self.shop.phone_graph)
 
     @cached_property
-    def _tuning_graph(self) -> Graph | None:
+    def _tuning_graph(self) -> DecodingGraph | None:
         """The graph for decoding is stored on the way."""
-        if not self.parts.passes.uses_graph:
-            return None
-        lm, tuning_lm = self.prepared.language.lm, self.prepared.tuning_lm
-        graph = cached_graph(self.graph_path, lambda: self._graph(lm))
-        return graph if tuning_lm is lm else self._graph(tuning_lm)
+        graph, tuning_lm = self.graph(), self.prepared.tuning_lm
+        return graph if tuning_lm is self.prepared.language.lm else self._graph(tuning_lm)
 
     @cached_property
     def _watching_lm(self) -> NgramModel:
-        return tuning.watching_lm(self.prepared.tuning_lm)
+        lm = self.prepared.tuning_lm
+        return lm.commonest(WATCHED_WORDS) if self.has_large_lm else lm

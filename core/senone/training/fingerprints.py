@@ -1,6 +1,5 @@
 """Hashes of everything that a stored result depends on, so that nothing stale is reused."""
 
-import hashlib
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from senone.interfaces import Utterance
 from senone.kernels import in_threads
 from senone.run import Run
 from senone.spec import Choice, Spec, Stage
-from senone.storage import digest
+from senone.storage import digest, file_hash
 
 from .preparation import Preparation
 
@@ -60,8 +59,9 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     inputs |= {f"the {name} transcripts": key for name, key in text.items()}
     inputs |= {"the language": language_key, "the decoder": decoder}
     inputs |= {"Senone itself": _source_hash("senone")}
-    # The decoder aligns, but always at its own weights, so these do not enter.
-    aligner = _component_key(spec.decoder, without=("lm_weight", "word_penalty"))
+    # The decoder aligns, but always with its default options.
+    aligner = _component_key(spec.decoder, without=[*type(spec.decoder.options).model_fields])
+    compiles = getattr(spec.decoder.options, "compile_lm", None)
     for stage in spec.stages:
         changing = [_component_key(choice) for choice in stage.augment if choice.create().copies]
         perturbation = digest(changing, spec.seed) if changing else ""
@@ -82,7 +82,7 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
             frontend, choices, text["training"], words, aligner, source, origin, judged_on
         )
         stages[stage.name] = StageKeys(
-            frontend, perturbation, dev, model, digest(model, language_key)
+            frontend, perturbation, dev, model, digest(model, language_key, compiles)
         )
         outside = origin if isinstance(stage.init_from, Path) else stage.init_from
         inputs[f'the stage "{stage.name}"'] = digest(
@@ -96,7 +96,7 @@ def _origin_key(stage: Stage, earlier: dict[str, StageKeys]) -> str | None:
     """Of the model that `init_from` names."""
     if not isinstance(stage.init_from, Path):
         return stage.init_from and earlier[stage.init_from].model
-    return digest([_file_hash(path) for path in sorted(Run(stage.init_from).files()[1:])])
+    return digest([file_hash(path) for path in sorted(Run(stage.init_from).files()[1:])])
 
 
 def _audio_key(utterances: Sequence[Utterance]) -> str:
@@ -116,12 +116,12 @@ def _audio_key(utterances: Sequence[Utterance]) -> str:
 def _source_state(path: Path, command: str | None) -> object:
     """It includes whether the means to read it are installed, as that decides what is read."""
     if command is None:
-        return _file_hash(path), path.suffix.lower() in audio_suffixes()
+        return file_hash(path), path.suffix.lower() in audio_suffixes()
     try:
         words = shlex.split(command)
     except ValueError:
         words = []
-    return command, [(_file_hash(Path(word)), bool(shutil.which(word))) for word in words]
+    return command, [(file_hash(Path(word)), bool(shutil.which(word))) for word in words]
 
 
 def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:
@@ -134,17 +134,7 @@ def _component_key(choice: Choice, without: Sequence[str] = ()) -> str:
 
 
 def _contents_key(path: Path) -> str:
-    return digest([_file_hash(file) for file in (path, *sorted(path.rglob("*")))])
-
-
-def _file_hash(path: Path) -> str:
-    try:
-        if not path.is_file():
-            return "missing"
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"
+    return digest([file_hash(file) for file in (path, *sorted(path.rglob("*")))])
 
 
 def _source_hash(package: str) -> str:
@@ -154,4 +144,4 @@ def _source_hash(package: str) -> str:
     folders = [Path(folder) for folder in found.submodule_search_locations or ()]
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     computing = [file for file in files if (package, file.parent.name) != ("senone", "cli")]
-    return digest([_file_hash(file) for file in computing or [Path(found.origin or "")]])
+    return digest([file_hash(file) for file in computing or [Path(found.origin or "")]])

@@ -16,7 +16,8 @@ from senone.events import Listener, ignore
 from senone.files import replacing, write_text
 from senone.interfaces import Hypothesis, Place, Utterance
 from senone.kernels import single_threaded_blas
-from senone.recognition.recognizer import PathLike
+from senone.recognition.recognizer import Recognizer
+from senone.recognition.request import PathLike
 from senone.recognition.window import Failure
 from senone.run import Run
 from senone.scoring import Reference, score
@@ -144,7 +145,7 @@ def _test(work: StageWork) -> tuple[list[Hypothesis], Any, float | None]:
     utterances, step = work.splits.test, work.step(TEST)
     if not utterances:
         return [], None, None
-    recognizer, started = work.recognizer(), time.monotonic()
+    recognizer, started = Recognizer(work.pipeline()), time.monotonic()
     results = [*step.part(0, 0.99).track(recognizer.transcribe_all(utterances), len(utterances))]
     seconds = time.monotonic() - started
     work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])

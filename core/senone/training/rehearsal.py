@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.corpus.audio import probe, read_blocks
+from senone.corpus.audio import duration
 from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
 from senone.errors import Problem, SenoneError
 from senone.interfaces import Utterance
@@ -17,7 +17,6 @@ from .dataset import encoded
 from .overlong import find_overlong
 from .preparation import Preparation
 
-ANY_RATE = 8000
 Durations = Mapping[Utterance, float]
 
 
@@ -25,12 +24,8 @@ def measure_durations(
     utterances: Sequence[Utterance], taken_whole: bool, problems: list[Problem]
 ) -> Durations:
     def measure(utterance: Utterance) -> float | Problem:
-        """From the header where it says; an empty stretch is read, to learn why it is empty."""
         try:
-            audio = utterance.audio
-            seconds = (
-                probe(audio).duration or sum(map(len, read_blocks(audio, ANY_RATE))) / ANY_RATE
-            )
+            seconds = duration(utterance.audio)
             if taken_whole and seconds > LONGEST_SECONDS:
                 raise too_long(LONGEST_SECONDS)
             return seconds

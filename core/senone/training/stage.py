@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from senone.corpus.features import usual_rate
 from senone.errors import Problem
 from senone.events import Planned, Step
 from senone.interfaces import Phase, Place
-from senone.recognition.recognizer import Recognizer
+from senone.language.variants import Variants, count_variants
+from senone.recognition.pipeline import Pipeline
 from senone.run import restore_state, stored_state
 from senone.spec import Stage
 from senone.storage import load_arrays, save_arrays
@@ -57,21 +59,22 @@ class StageWork:
             self._announce([], 1)
             self.shop.report_unreadable([_problem(*problem) for problem in facts["unreadable"]])
             self.shop.report([_problem(*problem) for problem in facts["notes"]])
-            return dict(facts)
-        facts = self._fit()
-        arrays, versions = stored_state(**self.parts.learners)
-        save_arrays(self.path, arrays, facts | {"versions": versions})
-        return facts
+        else:
+            facts = self._fit()
+            arrays, versions = stored_state(**self.parts.learners)
+            save_arrays(self.path, arrays, facts | {"versions": versions})
+        passes = self.parts.passes
+        self.parts.passes = replace(
+            passes, language=passes.language.with_variants(facts["variants"])
+        )
+        return dict(facts)
 
     def tune(self) -> dict[str, Any]:
         return self.decoding.tune(self.supply.dev, self.step(GRAPH), self.step(TUNING))
 
-    def recognizer(self) -> Recognizer:
-        parts, decoding = self.parts, self.decoding
-        feeder = self.feeder.recognizer() if self.feeder else None
-        return Recognizer(
-            parts.frontend, parts.passes, decoding.settings, decoding.graph_path, feeder
-        )
+    def pipeline(self) -> Pipeline:
+        parts, decoding, feeder = self.parts, self.decoding, self.feeder and self.feeder.pipeline()
+        return Pipeline(parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder)
 
     def _fit(self) -> dict[str, Any]:
         parts, started = self.parts, time.monotonic()
@@ -105,6 +108,7 @@ class StageWork:
             "unreadable": [*map(_stored, features.unreadable)],
             "notes": [*map(_stored, notes + skipped + failed)],
             "accuracy": accuracy,
+            "variants": _heard_variants(data),
             "seconds": trainer.earlier_seconds + time.monotonic() - started,
         }
 
@@ -128,6 +132,15 @@ class StageWork:
         before = {ALIGNMENT: 0.3 * scale} if phases and self.supply.has_alignments else {}
         steps = before | costs | {name: share * scale for name, share in after.items()}
         self.shop.listener(Planned(self.stage.name, steps))
+
+
+def _heard_variants(data: TrainingSet) -> Variants:
+    """CTC's alignments choose no pronunciation, but take the shortest."""
+    language, (numbers, alignments) = data.passes.language, data.aligned(data.usable.tolist())
+    if not language.learns_variants or data.passes.head.units.topology == "ctc":
+        return {}
+    heard = zip((data.words[number] for number in numbers), alignments, strict=True)
+    return count_variants(language.vocabulary, heard)
 
 
 def _stored(problem: Problem) -> tuple[str, str, int | None]:

@@ -63,7 +63,7 @@ class Supply:
     ) -> FeatureSet:
         """What the model takes, for its own copies of the audio or for a later stage's."""
         key = self.keys.features(perturbation.key) if part == "train" else self.keys.dev_features
-        path = self.shop.run.cache_path(f"features-{key}.f32")
+        path = self.shop.run.cache / f"features-{key}.f32"
         if feeder := self.feeder:
             source = feeder._features(part, perturbation, step.part(0, 0.5))
             size = self.parts.input_format[0]

@@ -7,8 +7,8 @@ from senone.errors import Problem
 from senone.events import Listener
 from senone.graph.compilation import phone_graph
 from senone.interfaces import Graph
+from senone.language.knowledge import Language
 from senone.language.ngram import NgramModel
-from senone.language.vocabulary import Vocabulary
 from senone.run import Run
 from senone.spec import Spec
 from senone.storage import digest
@@ -25,10 +25,10 @@ class Workshop:
     unreadable: dict[Problem, None] = field(default_factory=dict)
     phone_graphs: dict[tuple[NgramModel, str], Graph] = field(default_factory=dict)
 
-    def phone_graph(self, lm: NgramModel, vocabulary: Vocabulary) -> Graph:
-        key = lm, digest(vocabulary.state())
+    def phone_graph(self, language: Language) -> Graph:
+        key = language.lm, digest(language.vocabulary.state())
         if key not in self.phone_graphs:
-            self.phone_graphs[key] = phone_graph(lm, vocabulary)
+            self.phone_graphs[key] = phone_graph(language)
         return self.phone_graphs[key]
 
     def report(self, problems: Sequence[Problem]) -> None:

@@ -2,218 +2,237 @@
 
     cost[t + 1][arc.target] = min(cost[t][source] + arc.cost - scale * scores[t, arc.input])
 
-A token is the best path into one (graph state, LM state). Only labelled arcs leave a trace.
+Whether an arc stays in the beam, or wins its token, cannot be predicted, and a mispredicted branch
+costs more than the arc. So a frame is a few flat loops that always write, and only sometimes count
+what they wrote.
 """
-
-from typing import Any
 
 import numpy as np
 
-from senone.interfaces import FIRST_WORD, NO_LABEL, Array, Floats, Ints
-from senone.kernels import bare_kernel, brief_kernel, kernel, step
+from senone.graph.backoff import follow_lm
+from senone.interfaces import FIRST_WORD, NO_LABEL, UNKNOWN_LABEL, Array, Floats, Ints
+from senone.kernels import bare_kernel, step
 
+from .buffers import LINKS_FULL, MARK, NO_SHORTAGE, TOKENS_FULL, TRACE_FULL, Record
 from .prefetching import prefetch
 
-Record = Any  # One element of a structured array; a kernel reads its fields as attributes.
-TOKEN = np.dtype([("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4")])
-TRACE = np.dtype(
-    [("label", "i4"), ("frame", "i4"), ("previous", "i4"), ("target", "i4"), ("cost", "f8")]
-)
-STATUS = np.dtype(
-    [
-        *[("scale", "f4"), ("word_penalty", "f4"), ("beam", "f4"), ("max_active", "i4")],
-        ("frame", "i8"),  # Frames consumed; -1 until the start state has been expanded.
-        ("active", "i8"),  # Tokens in row `frame % 2` of the buffer.
-        ("traced", "i8"),
-        ("stamp", "i8"),  # Table entries are `stamp + token`, so that older ones need no clearing.
-        ("offset", "f8"),  # What has been taken off the tokens' costs to keep float32 exact.
-    ]
-)
-NO_SHORTAGE, TOKENS_FULL, TRACE_FULL = range(3)
 BINS = 128
-AHEAD = 6
+AHEAD = 8
 BEAM_SLACK = np.float32(0.5)
 INFINITY = np.float32(np.inf)
+at = np.uint32  # An index that is known not to be negative spares a test for it.
 
 
-@kernel
+@bare_kernel
 def advance(
     bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, scores: Floats,
-    tokens: Array, table: Ints, trace: Array, status: Array,
+    tokens: Array, table: Ints, visits: Array, histogram: Ints,
+    trace: Array, links: Array, status: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """Consume the scores. If a buffer fills, say how many frames were done and which it was."""
-    now = status[0]
-    histogram, queue = np.empty(BINS, np.int32), np.empty(tokens.shape[1], np.int32)
-    done = 0
+    now, done = status[0], 0
     while done < len(scores) or now.frame < 0:
         old, new = tokens[now.frame & 1], tokens[~now.frame & 1]
-        offset, traced = now.offset, now.traced
+        traced, first = now.traced, now.linked
         if now.stamp > 1 << 30:
-            table[:], now.stamp = 0, 1
+            for slot in range(len(table)):
+                table[slot] = 0
+            now.stamp = 1
         if now.frame < 0:
-            count, _ = recombine(new, table, now.stamp, 0, 0, 0, np.float32(0), -1)
-            cutoff, shortage = now.beam, NO_SHORTAGE
+            count, _, _ = recombine(new, table, now.stamp, 0, 0, 0, np.float32(0), -1)
+            passed, floor, beam = first, np.float32(0), now.beam
         else:
-            count, cutoff, shortage = expand_arcs(
-                bounds, arcs, lm_bounds, lm_arcs, scores[done], old, new, table, trace, status,
-                histogram,
-            )  # fmt: skip
-        if shortage == NO_SHORTAGE:
-            count, shortage = follow_epsilons(
-                bounds, arcs, lm_bounds, lm_arcs, new, count, cutoff, table, trace, status, queue
+            passed, floor = expand_arcs(bounds, arcs, scores[done], old, links, status)
+            if passed < 0:
+                return done, LINKS_FULL
+            passed, beam = prune(links, first, passed, floor, status, histogram)
+            if passed - first >= len(new):
+                return done, TOKENS_FULL
+            if traced + passed - first > len(trace):
+                return done, TRACE_FULL
+            count = pass_tokens(
+                bounds, arcs, lm_bounds, lm_arcs, old, new, table, trace, links, passed, status
             )
+        now.linked = passed
+        count, best, shortage = follow_epsilons(
+            bounds, arcs, lm_bounds, lm_arcs, new, count, beam, table, visits, trace, links, status
+        )
         now.stamp += count
         if shortage != NO_SHORTAGE:
-            now.offset, now.traced = offset, traced
+            now.traced, now.linked = traced, first
             return done, shortage
+        now.linked = close_frame(new, links, first, passed, now.linked) if now.lattice_beam else 0
         done += now.frame >= 0
-        now.frame, now.active = now.frame + 1, count
+        now.frame, now.active, now.best = now.frame + 1, count, best
+        now.offset, now.last_beam = now.offset + floor, beam
     return done, NO_SHORTAGE
-
-
-@step
-def beam_cutoff(old: Array, now: Record, histogram: Ints) -> tuple[int, np.float32]:
-    """The best token, and the beam: narrowed, if need be, to keep about `max_active` tokens."""
-    best = 0
-    for index in range(1, now.active):
-        if old[index].cost < old[best].cost:
-            best = index
-    if now.active <= now.max_active:
-        return best, now.beam
-    for index in range(BINS):
-        histogram[index] = 0
-    per_cost = BINS / now.beam
-    for index in range(now.active):
-        histogram[int(min((old[index].cost - old[best].cost) * per_cost, BINS - 1))] += 1
-    kept, bins = 0, 0
-    while kept < now.max_active:
-        kept, bins = kept + histogram[bins], bins + 1
-    return best, np.float32(bins / per_cost)
 
 
 @bare_kernel
 def expand_arcs(
-    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, scores: Floats,
-    old: Array, new: Array, table: Ints, trace: Array, status: Array, histogram: Ints,
-) -> tuple[int, np.float32, int]:  # fmt: skip
-    """Pass the tokens along the arcs that consume a frame. Returns their count and cutoff."""
+    bounds: Ints, arcs: Array, scores: Floats, old: Array, links: Array, status: Array
+) -> tuple[int, np.float32]:
+    """Link the consuming arcs that may be within the beam. Returns where the links end, or -1 if
+    they do not fit, and the least cost."""
     now = status[0]
-    if now.active == 0:
-        return 0, INFINITY, NO_SHORTAGE
-    best, beam = beam_cutoff(old, now, histogram)
-    floor, scale, stamp = old[best].cost, now.scale, now.stamp
-    now.offset += floor
-    next_beam = min(beam + BEAM_SLACK, now.beam)
-    count, cutoff = 0, INFINITY
-    for turn in range(now.active):
-        if turn + 2 * AHEAD < now.active:  # A large graph is mostly out of cache.
-            prefetch(bounds, 2 * old[np.uint32(turn + 2 * AHEAD)].state)
-            prefetch(arcs, bounds[np.uint32(2 * old[np.uint32(turn + AHEAD)].state)])
-        # The best token goes first, to set a tight cutoff for the rest.
-        token = old[np.uint32(best if turn == 0 else 0 if turn == best else turn)]
-        before = token.cost - floor
-        if before > beam:
-            continue
-        first, last = bounds[np.uint32(2 * token.state)], bounds[np.uint32(2 * token.state + 1)]
-        shortage = find_shortage(last - first, count, new, now.traced, trace)
-        if shortage != NO_SHORTAGE:
-            return count, cutoff, shortage
-        for index in range(np.uint32(first), np.uint32(last)):
+    active, scale, count = now.active, now.scale, now.linked
+    beam, floor = min(now.last_beam + BEAM_SLACK, now.beam), INFINITY
+    if active:  # The best token sets a tight cutoff for the rest.
+        token = old[at(now.best)]
+        for index in range(at(bounds[at(2 * token.state)]), at(bounds[at(2 * token.state + 1)])):
             arc = arcs[index]
-            cost = before + arc.cost - scale * scores[np.uint32(arc.input)]
-            if not cost < cutoff:
-                continue
-            lm_state, entry = token.lm_state, token.trace
-            if arc.label != NO_LABEL:
-                cost, lm_state = charge_word(arc.label, cost, lm_state, lm_bounds, lm_arcs, now)
-                if not cost < cutoff:
-                    continue
-                entry = record(trace, now, arc, now.frame, cost, entry)
-            cutoff = min(cutoff, cost + next_beam)
-            count, _ = recombine(new, table, stamp, count, arc.target, lm_state, cost, entry)
-    return count, cutoff, NO_SHORTAGE
+            floor = min(floor, token.cost + arc.cost - scale * scores[at(arc.input)])
+    for source in range(active):
+        # A large graph is mostly out of cache.
+        prefetch(arcs, bounds[at(2 * old[at(min(source + AHEAD, active - 1))].state)])
+        token = old[at(source)]
+        first, last = at(bounds[at(2 * token.state)]), at(bounds[at(2 * token.state + 1)])
+        if count + last - first >= len(links):
+            return -1, floor
+        before, cutoff = token.cost, floor + beam
+        for index in range(first, last):
+            arc, link = arcs[index], links[at(count)]
+            cost = before + arc.cost - scale * scores[at(arc.input)]
+            link.source, link.arc, link.cost, link.target = source, index, cost, arc.target
+            count += cost < cutoff
+            floor = cost if cost < floor else floor
+    return count, floor
+
+
+@bare_kernel
+def prune(
+    links: Array, first: int, last: int, floor: np.float32, status: Array, histogram: Ints
+) -> tuple[int, np.float32]:
+    """Take the floor off the links' costs, and keep about `max_active` of those within the beam.
+    Returns where they end, and the beam that does so."""
+    now = status[0]
+    beam = min(now.last_beam + BEAM_SLACK, now.beam)
+    if last - first > now.max_active:
+        per_cost = np.float32(BINS) / beam
+        for index in range(BINS + 1):
+            histogram[index] = 0
+        for index in range(at(first), at(last)):
+            histogram[at(min((links[index].cost - floor) * per_cost, np.float32(BINS)))] += 1
+        kept, bins = 0, 0
+        while kept < now.max_active and bins < BINS:
+            kept, bins = kept + histogram[bins], bins + 1
+        beam = np.float32(bins) / per_cost
+    count = first
+    for index in range(at(first), at(last)):
+        link, kept_link = links[index], links[at(count)]
+        cost = link.cost - floor
+        kept_link.source, kept_link.arc, kept_link.target = link.source, link.arc, link.target
+        kept_link.cost = cost
+        count += cost < beam
+    return count, beam
+
+
+@bare_kernel
+def pass_tokens(
+    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, old: Array, new: Array,
+    table: Ints, trace: Array, links: Array, last: int, status: Array,
+) -> int:  # fmt: skip
+    """Make the tokens that the frame's links lead to, and return their count."""
+    now = status[0]
+    count, stamp = 0, now.stamp
+    for index in range(at(now.linked), at(last)):
+        link = links[index]
+        prefetch(bounds, 2 * link.target)
+        token, label = old[at(link.source)], arcs[at(link.arc)].label
+        lm_state, entry = token.lm_state, token.trace
+        if label != NO_LABEL:
+            link.cost, lm_state = charge_word(label, link.cost, lm_state, lm_bounds, lm_arcs, now)
+            entry = record(trace, now, label, now.frame, entry)
+        count, link.target, _ = recombine(
+            new, table, stamp, count, link.target, lm_state, link.cost, entry
+        )
+    return count
 
 
 @bare_kernel
 def follow_epsilons(
-    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array,
-    new: Array, count: int, cutoff: np.float32, table: Ints, trace: Array, status: Array,
-    queue: Ints,
-) -> tuple[int, int]:  # fmt: skip
-    """Visit each token in turn, and once more if it improves after its visit."""
+    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, new: Array, count: int,
+    cutoff: np.float32, table: Ints, visits: Array, trace: Array, links: Array, status: Array,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Visit each token that has epsilon arcs, and again if it improves. Returns the count of
+    tokens, the best one, and any shortage."""
     now = status[0]
-    visited, queued, stamp = 0, 0, now.stamp
-    while visited < count or queued:
-        if queued:
-            queued -= 1
-            token = new[np.uint32(queue[queued])]
-        else:
-            token = new[np.uint32(visited)]
-            visited += 1
-            prefetch(bounds, 2 * new[np.uint32(min(visited + 2 * AHEAD, count - 1))].state)
-        if not token.cost < cutoff:
+    stamp, best, least, due, visited = now.stamp, 0, INFINITY, 0, 0
+    for index in range(count):
+        token = new[at(index)]
+        due += plan_visit(bounds, visits[at(due)], index, token.state, token.cost)
+        if token.cost < least:
+            best, least = index, token.cost
+    while visited < due:
+        prefetch(
+            arcs, bounds[at(2 * new[at(visits[at(min(visited + AHEAD, due - 1))].token)].state + 1)]
+        )
+        visit = visits[at(visited)]
+        token = new[at(visit.token)]
+        visited += 1
+        if token.cost < visit.cost:
             continue
-        first, last = bounds[np.uint32(2 * token.state + 1)], bounds[np.uint32(2 * token.state + 2)]
-        if first == last:
-            continue
-        shortage = find_shortage(last - first, max(count, queued), new, now.traced, trace)
-        if shortage != NO_SHORTAGE:
-            return count, shortage
-        for index in range(np.uint32(first), np.uint32(last)):
+        first, last = at(bounds[at(2 * token.state + 1)]), at(bounds[at(2 * token.state + 2)])
+        if max(count, due) + last - first >= len(new):
+            return count, best, TOKENS_FULL
+        if now.traced + last - first > len(trace):
+            return count, best, TRACE_FULL
+        if now.linked + last - first >= len(links):
+            return count, best, LINKS_FULL
+        for index in range(first, last):
             arc = arcs[index]
             cost, lm_state = charge_word(
                 arc.label, token.cost + arc.cost, token.lm_state, lm_bounds, lm_arcs, now
             )
             if not cost < cutoff:
                 continue
-            entry = token.trace
+            entry, link = token.trace, links[at(now.linked)]
             if arc.label != NO_LABEL:
-                entry = record(trace, now, arc, now.frame + 1, cost, entry)
-            count, won = recombine(new, table, stamp, count, arc.target, lm_state, cost, entry)
-            if 0 <= won < visited:
-                queue[queued] = won
-                queued += 1
-    return count, NO_SHORTAGE
+                entry = record(trace, now, arc.label, now.frame + 1, entry)
+            count, target, won = recombine(
+                new, table, stamp, count, arc.target, lm_state, cost, entry
+            )
+            link.source, link.arc, link.cost, link.target = visit.token, index, cost, target
+            now.linked += 1
+            due += won & plan_visit(bounds, visits[at(due)], target, arc.target, cost)
+    return count, best, NO_SHORTAGE
 
 
 @step
-def find_shortage(arc_count: int, count: int, new: Array, traced: int, trace: Array) -> int:
-    if count + arc_count > len(new):
-        return TOKENS_FULL
-    return TRACE_FULL if traced + arc_count > len(trace) else NO_SHORTAGE
+def plan_visit(bounds: Ints, visit: Record, token: int, state: int, cost: np.float32) -> bool:
+    """Fill it in, and say whether it is needed."""
+    visit.token, visit.cost = token, cost
+    return bounds[at(2 * state + 1)] < bounds[at(2 * state + 2)]  # type: ignore[no-any-return]
 
 
 @step
 def recombine(
     new: Array, table: Ints, stamp: int, count: int,
     state: int, lm_state: int | np.int32, cost: np.float32, entry: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Keep the path if it is the best into its key. Returns the count, and its token or -1."""
+) -> tuple[int, int, bool]:  # fmt: skip
+    """Keep the path if it is the best into its key. Returns the count, the token, and whether it
+    won. An empty slot of the table stands for a fresh token; a loser goes to the spare last one."""
+    fresh = new[at(count)]
+    fresh.state, fresh.lm_state, fresh.cost, fresh.trace = state, lm_state, INFINITY, entry
     slot = (state + lm_state * 0x3D4D51CB) * 0x9E3779B1 >> 20
     while True:
         slot &= len(table) - 1
-        index = table[np.uint32(slot)] - stamp
-        if index < 0:
-            table[np.uint32(slot)] = stamp + count
-            token = new[np.uint32(count)]
-            token.state, token.lm_state, token.cost, token.trace = state, lm_state, cost, entry
-            return count + 1, count
-        token = new[np.uint32(index)]
-        if token.state == state and token.lm_state == lm_state:
-            if cost >= token.cost:
-                return count, -1
-            token.cost, token.trace = cost, entry
-            return count, index
+        index = np.int64(min(at(table[at(slot)] - stamp), at(count)))
+        token = new[at(index)]
+        if (token.state ^ state) | (token.lm_state ^ lm_state) == 0:
+            break
         slot += 1
+    table[at(slot)] = stamp + index
+    won = cost < token.cost
+    written = new[at((index | (won - 1)) & (len(new) - 1))]
+    written.cost, written.trace = cost, entry
+    return count + (index == count), index, won
 
 
 @step
-def record(
-    trace: Array, now: Record, arc: Record, frame: int, cost: np.float32, previous: int
-) -> np.int32:
-    entry = trace[now.traced]
-    entry.label, entry.frame, entry.previous = arc.label, frame, previous
-    entry.target, entry.cost = arc.target, now.offset + cost
+def record(trace: Array, now: Record, label: int, frame: int, previous: int) -> np.int32:
+    entry = trace[at(now.traced)]
+    entry.label, entry.frame, entry.previous = label, frame, previous
     now.traced += 1
     return np.int32(now.traced - 1)
 
@@ -223,81 +242,19 @@ def charge_word(
     label: int, cost: np.float32, lm_state: np.int32, lm_bounds: Ints, lm_arcs: Array, now: Record
 ) -> tuple[np.float32, np.int32]:
     if label >= FIRST_WORD:
-        cost += now.word_penalty
+        cost += now.word_penalty + np.float32(label == UNKNOWN_LABEL) * now.unknown_penalty
         if len(lm_bounds) > 1:
             lm_cost, lm_state = follow_lm(lm_bounds, lm_arcs, lm_state, label - FIRST_WORD)
             cost += lm_cost
     return cost, lm_state
 
 
-@bare_kernel
-def follow_lm(bounds: Ints, arcs: Array, state: np.int32, word: int) -> tuple[np.float32, np.int32]:
-    """The word's cost and the next state, backing off only while the word is not listed."""
-    cost = np.float32(0)
-    while True:
-        low, high = bounds[2 * state], bounds[2 * state + 1]
-        back_off = high
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if arcs[middle].input < word else (low, middle)
-        if low < back_off and arcs[low].input == word:
-            return cost + arcs[low].cost, arcs[low].target
-        if back_off == bounds[2 * state + 2]:
-            return INFINITY, state
-        cost, state = cost + arcs[back_off].cost, arcs[back_off].target
-
-
-@kernel
-def collect(tokens: Array, trace: Array, status: Array) -> int:
-    """Drop the entries of the trace that no token leads back to, and return how many."""
-    now = status[0]
-    alive, moved = tokens[now.frame & 1, : now.active], np.zeros(now.traced + 1, np.int32)
-    for token in alive:  # Entry e has the slot e + 1, so that -1, for none, needs no test.
-        moved[token.trace + 1] = 1
-    for index in range(now.traced - 1, -1, -1):
-        moved[trace[index].previous + 1] |= moved[index + 1]
-    kept, moved[0] = 0, -1
-    for index in range(now.traced):
-        if moved[index + 1]:
-            trace[kept] = trace[index]
-            trace[kept].previous, moved[index + 1] = moved[trace[index].previous + 1], kept
-            kept += 1
-    for token in alive:
-        token.trace = moved[token.trace + 1]
-    freed, now.traced = now.traced - kept, kept
-    return freed  # type: ignore[no-any-return]
-
-
 @step
-def lm_ending(bounds: Ints, arcs: Array, final: Floats, state: int) -> float:
-    if len(final) == 0:
-        return 0.0
-    cost = 0.0
-    while final[state] == INFINITY and bounds[2 * state + 1] < bounds[2 * state + 2]:
-        arc = arcs[bounds[2 * state + 1]]
-        cost, state = cost + arc.cost, arc.target
-    return cost + final[state]  # type: ignore[no-any-return]
-
-
-@brief_kernel
-def trace_back(
-    final: Floats, lm_bounds: Ints, lm_arcs: Array, lm_final: Floats,
-    tokens: Array, trace: Array, status: Array,
-) -> tuple[Ints, Ints, float, bool]:  # fmt: skip
-    now = status[0]
-    last, least, complete = -1, np.inf, False
-    for index in range(now.active):
-        token = tokens[now.frame & 1, index]
-        ending = final[token.state] + lm_ending(lm_bounds, lm_arcs, lm_final, token.lm_state)
-        ends = ending < np.inf
-        cost = token.cost + (ending if ends else 0.0)
-        if (ends and not complete) or (ends == complete and cost < least):
-            last, least, complete = token.trace, cost, ends
-    length, entry = 0, last
-    while entry >= 0:
-        length, entry = length + 1, trace[entry].previous
-    labels, frames = np.empty(length, np.int32), np.empty(length, np.int32)
-    for position in range(length - 1, -1, -1):
-        labels[position], frames[position] = trace[last].label, trace[last].frame
-        last = trace[last].previous
-    return labels, frames, now.offset + least, complete
+def close_frame(new: Array, links: Array, first: int, passed: int, last: int) -> int:
+    """Put the frame's links in the form that a lattice needs, and return where they end."""
+    for index in range(at(first), at(last)):
+        link = links[index]
+        link.cost -= new[at(link.target)].cost
+    mark = links[last]
+    mark.source, mark.arc, mark.target = passed - first, MARK, last - passed
+    return last + 1

@@ -1,0 +1,118 @@
+"""`tune`: running it, showing errors against the weights and against speed, and saving."""
+
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from rich.progress import BarColumn, Progress, TimeElapsedColumn
+from rich.text import Text
+
+from senone.errors import SenoneError, counted
+from senone.events import Event, Progressed, Step
+from senone.files import protect_inputs
+from senone.interfaces import WEIGHTS, Place
+from senone.recognition.request import SUFFIXES, Request
+from senone.tuning import command
+from senone.tuning.command import Tuning
+
+from .console import duration, err, out, print_json, say, show_failure, table
+from .transcribing import Job, load, load_graph
+
+USUAL_FILE, SHOWN_STEPS, BAR = Path("tuned.yaml"), 3, 24
+
+
+def tune(request: Request, job: Job, minutes: float, output: Path | None, as_json: bool) -> None:
+    others = request.without((*WEIGHTS, "beam")).settings
+    if (
+        request.source or request.files or others or request.tuned is not None
+    ):  # A run keeps no such.
+        output = output or USUAL_FILE
+    if output:
+        _protect(output, job)
+    utterances, problems = job.read()
+    load_graph(recognizer := load(request.untuned()))
+    with Progress(
+        "Tuning",
+        BarColumn(),
+        TimeElapsedColumn(),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    ) as bar:
+        task = bar.add_task("", total=1)
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Progressed):
+                bar.update(task, completed=event.fraction)
+
+        found = command.tune(recognizer, utterances, minutes, Step(listen))
+    if output:
+        replace(request.without(found.options), tuned=found.options).save(output)
+    else:
+        command.keep_in_run(request, found.options)
+    saved = str(output or request.model)
+    if as_json:
+        grid = asdict(found.grid) | {"errors": found.grid.errors.tolist()}
+        print_json(
+            asdict(found)
+            | {"grid": grid, "unreadable": [*map(str, found.unreadable)], "saved": saved}
+        )
+    else:
+        _show(found, "WER" if recognizer.language.normalizer.spaces else "CER")
+        say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO")
+    for problem in (failed := problems + found.unreadable):
+        show_failure(problem)
+    if failed:
+        raise SenoneError(f"{counted(len(failed), 'input')} above could not be used.")
+
+
+def _protect(output: Path, job: Job) -> None:
+    protect_inputs(output, job.inputs)
+    if output.suffix.lower() not in SUFFIXES:
+        raise SenoneError("Name a YAML file, such as tuned.yaml.", Place(output))
+    if output.exists():
+        try:
+            Request.read(output)
+        except SenoneError:
+            message = (
+                "This is there already, and is not from `senone tune`. Choose another with -o."
+            )
+            raise SenoneError(message, Place(output)) from None
+
+
+def _show(found: Tuning, name: str) -> None:
+    def rate(errors: float) -> str:
+        return f"{100 * errors / found.words:.2f}"
+
+    grid, options = found.grid, found.options
+    row = grid.lm_weights.index(options["lm_weight"])
+    column = grid.word_penalties.index(options["word_penalty"])
+    rows, columns = (
+        np.flatnonzero(np.abs(np.arange(size) - centre) <= SHOWN_STEPS)
+        for size, centre in zip(grid.errors.shape, (row, column), strict=True)
+    )
+    say(f"{name} on {duration(found.seconds)} of speech, {counted(found.words, 'word')}", "bold")
+    weights = table("LM weight \\ word penalty", *(f"{grid.word_penalties[n]:g}" for n in columns))
+    for at in rows:
+        cells = (
+            Text(rate(grid.errors[at, n]), "reverse" * bool((at, n) == (row, column)))
+            for n in columns
+        )
+        weights.add_row(f"{grid.lm_weights[at]:g}", *cells)
+    beams, fastest = (
+        table("Beam", name, "Search, times real time", ""),
+        max(p.speed for p in found.beams),
+    )
+    beams.columns[-1].justify = "left"
+    for point in found.beams:
+        bar = "━" * max(round(BAR * point.speed / fastest), 1) + " chosen" * (point is found.chosen)
+        beams.add_row(
+            f"{point.beam:g}", rate(point.errors), f"{point.speed:,.0f}", Text(bar, "cyan")
+        )
+    out.print(weights, "", beams, "")
+    say(", ".join(f"{option} {value:g}" for option, value in options.items()))
+    figures = (
+        rate(errors) for errors in (found.errors_before, found.chosen.errors, found.oracle_errors)
+    )
+    say("{} {}% before, {}% now; the lattices' best paths have {}%.".format(name, *figures), "bold")

@@ -1,0 +1,37 @@
+"""Graphs on disk. They are mapped, so that loading copies nothing and processes share them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from senone.errors import SenoneError
+from senone.interfaces import ARC, Graph, State
+from senone.storage import load_arrays, nested, part_of, save_arrays
+
+from .compilation import DecodingGraph
+
+
+def cached_graph(path: Path | None, compile_graph: Callable[[], DecodingGraph]) -> DecodingGraph:
+    if path is None:
+        return compile_graph()
+    try:
+        arrays, (words, letters) = load_arrays(path, mapped=True)
+    except SenoneError:
+        made = compile_graph()
+        with suppress(OSError):  # A run that cannot be written still decodes.
+            lm = _arrays(made.lm) if made.lm else {}
+            save_arrays(path, nested(graph=_arrays(made.graph), lm=lm), [made.words, made.letters])
+        return made
+    lm = part_of(arrays, "lm")
+    graphs = _graph(part_of(arrays, "graph")), _graph(lm) if lm else None
+    return DecodingGraph(*graphs, tuple(words), tuple(letters))
+
+
+def _arrays(graph: Graph) -> State:
+    return {"bounds": graph.bounds, "arcs": graph.arcs.view(np.int32), "final": graph.final}
+
+
+def _graph(arrays: State) -> Graph:
+    return Graph(arrays["bounds"], arrays["arcs"].view(ARC), arrays["final"])

@@ -1,0 +1,133 @@
+"""CTC models that were trained elsewhere: their tokens as units, and their scores as a model."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from senone.errors import SenoneError
+from senone.hmm.tree import monophone_tree
+from senone.interfaces import (
+    FILLERS,
+    WORD_MARK,
+    AcousticModel,
+    Array,
+    Floats,
+    Head,
+    Ints,
+    Options,
+    Phase,
+    SearchSettings,
+    Task,
+    Units,
+)
+from senone.language.kneser_ney import estimate
+from senone.language.knowledge import Language
+from senone.language.pieces import Pieces
+from senone.language.text import APOSTROPHES, TAG, Normalizer, TextOptions, with_jamo
+from senone.language.vocabulary import Vocabulary
+
+SEPARATORS = (WORD_MARK, "|", " ", "Ġ", "<space>")
+CONTINUES = "##"
+PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
+WEIGHTS = SearchSettings(lm_weight=0.5)
+DECODER = {"use": "viterbi", "beam": 18.0, "max_active": 500}
+BLANK_PRIOR = 0.5
+
+
+class Scores(AcousticModel[Options], Head):
+    """A model whose features are its scores already."""
+
+    def __init__(self, units: Units) -> None:
+        super().__init__(Options())
+        self.units, self.lm_weight = units, WEIGHTS.lm_weight
+        if (
+            units.blank is not None
+        ):  # The priors are not known, but the blank's is the one that counts.
+            priors = np.full(units.outputs, (1 - BLANK_PRIOR) / units.outputs, np.float32)
+            priors[units.blank] = BLANK_PRIOR
+            self.log_priors = np.log(priors)
+
+    def plan(self, task: Task) -> Sequence[Phase]:
+        return ()
+
+    @property
+    def heads(self) -> Mapping[str, Head]:
+        return {"scores": self}
+
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        yield features if outputs is None else features[:, outputs]
+
+
+def plain_units(outputs: int, frame_rate: float) -> Units:
+    """For a graph that was compiled elsewhere."""
+    return Units((), monophone_tree(0, 1), np.full(outputs, 0.5, np.float32), frame_rate)
+
+
+def ctc_language(
+    tokens: Sequence[str],
+    blank: int,
+    separator: str | None,
+    frame_rate: float,
+    verbatim: bool,
+    text: Mapping[str, Any] | None = None,
+) -> tuple[Units, Language]:
+    """A language with no words as yet. Unless `verbatim`, case and punctuation are folded away, as
+    they are in an LM. `text` has options that overrule that."""
+    if not -len(tokens) <= blank < len(tokens):
+        raise SenoneError(f"The blank is {blank}, and there are {len(tokens)} tokens.")
+    blank %= len(tokens)
+    marked = _marked({n: token for n, token in enumerate(tokens) if n != blank}, separator)
+    letters = "".join(marked.values()).replace(WORD_MARK, "")
+    symbols = {mark for mark in letters if unicodedata.category(mark)[0] in "PS"}
+    kept = symbols if verbatim else symbols - {*PUNCTUATION, *APOSTROPHES}
+    options = {
+        "keep": "".join(sorted(kept)),
+        "case": "keep"
+        if verbatim and letters != letters.upper() and letters != letters.lower()
+        else "auto",
+    }
+    normalizer = Normalizer.fit(TextOptions(**options | dict(text or {})), [letters])
+    if normalizer.spaces and not any(WORD_MARK in piece for piece in marked.values()):
+        raise SenoneError(
+            f"No token {'is' if separator else 'looks like'} the separator of words"
+            f"{f', {separator!r}' if separator else ''}. Name the token that stands between words,"
+            " or that pieces begin with."
+        )
+    names = {n: _normalized(piece, normalizer) for n, piece in marked.items()}
+    # Of tokens that become one piece, the last spells transcripts: it should be the plain one.
+    columns = sorted(names, key=lambda n: names[n] == marked[n])
+    phones = (*FILLERS, *(names[n] for n in columns))
+    outputs = np.array([[n, blank] for n in [blank] * len(FILLERS) + columns], np.int32)
+    tree = replace(monophone_tree(len(phones), 2), roots=~outputs)
+    loops, scores = np.full(len(tokens), 0.5, np.float32), np.full(len(phones), -1, np.float32)
+    units = Units(phones, tree, loops, frame_rate, "ctc", scores)
+    vocabulary = Vocabulary.build({}, phones, noisy=False)
+    return units, Language(normalizer, vocabulary, estimate((), 1), True, Pieces.of(units))
+
+
+def _marked(tokens: dict[int, str], separator: str | None) -> dict[int, str]:
+    """Those that write anything, with `WORD_MARK` for the separator."""
+    if separator is None:
+        found = (mark for mark in SEPARATORS if any(t.startswith(mark) for t in tokens.values()))
+        is_wordpiece = any(t.startswith(CONTINUES) and t != CONTINUES for t in tokens.values())
+        separator = next(found, CONTINUES if is_wordpiece else WORD_MARK)
+    written = {n: t for n, t in tokens.items() if t and (t == separator or not TAG.fullmatch(t))}
+    if separator == CONTINUES:
+        return {n: t[2:] if t.startswith(CONTINUES) else WORD_MARK + t for n, t in written.items()}
+    marked = {n: token.replace(separator, WORD_MARK) for n, token in written.items()}
+    if odd := [tokens[n] for n, t in marked.items() if WORD_MARK in t.lstrip(WORD_MARK)]:
+        raise SenoneError(
+            f"The token {odd[0]!r} has the separator after its start, which is not supported."
+        )
+    return marked
+
+
+def _normalized(piece: str, normalizer: Normalizer) -> str:
+    """Digits on both sides make it the middle of a word, where an apostrophe or an accent stays."""
+    body = piece.lstrip(WORD_MARK)
+    return WORD_MARK * (body != piece) + with_jamo("".join(normalizer.words(f"0{body}0"))[1:-1])

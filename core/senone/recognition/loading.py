@@ -1,0 +1,188 @@
+"""Putting a model together with the words that it is to recognise, from caches where it can."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from senone.errors import Problem, SenoneError
+from senone.graph.caching import cached_graph
+from senone.graph.compilation import DecodingGraph
+from senone.graph.exchange import read_graph
+from senone.graph.grammar import ngram_graph
+from senone.interfaces import AnyDecoder, AnyModel, Decoder, Frontend, Graph, Place, SearchSettings
+from senone.language.arpa import read_arpa
+from senone.language.knowledge import Language
+from senone.language.pieces import Pieces
+from senone.lattice.rescoring import Rescoring
+from senone.plugins import installed
+from senone.run import Run, blaming_damage
+from senone.storage import digest, file_hash, load_arrays, save_arrays
+
+from . import foreign, stored
+from .passes import Passes
+from .pipeline import Pipeline
+from .request import Request
+
+MISSING_WORD_COST = 2.0
+"""How much rarer than its rarest word a rescoring LM takes a word that it lacks to be."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A model as it comes, before a request's files are applied."""
+
+    model: AnyModel
+    decoder: AnyDecoder
+    language: Callable[[], Language]
+    """In the model's units."""
+    weights: SearchSettings
+    cache: Path
+    key: str
+    """Names its graph, and so stands for all of the above but the decoder."""
+    compiled: bool | None = None
+    """The `compile_lm` of that graph."""
+
+
+def open_model(request: Request, notes: list[Problem]) -> Pipeline:
+    if request.source:
+        source, name = request.source
+        if request.stage:
+            raise SenoneError("Only a run has stages.", Place(request.model))
+        found = installed().find("source", source).create().open(name)
+        parts = ctc_parts(
+            request, found.tokens, found.blank, found.separator, found.scorer.frame_rate
+        )
+        return assemble(parts, request, found.scorer, None, notes)
+    run = Run(Path(request.model))
+    manifest = run.manifest()
+    with blaming_damage(run.folder):
+        record, feeder = stored.stage_record(manifest, request.stage, run), None
+        if earlier := stored.feeder_name(manifest, record):
+            files = {n: file for n, file in request.files.items() if n in ("lm", "lexicon")}
+            feeder = open_model(Request(request.model, (), earlier, files), notes)
+        frontend, model, variants = stored.restore_stage(record, run)
+        path, weights = (
+            run.language_path(manifest["language"]),
+            SearchSettings(model.head.lm_weight, prior_scale=model.head.prior_scale),
+        )
+        decoder = request.decoder(
+            record["decoder"], record.get("tuned", {}), Place(run.manifest_path)
+        )
+        parts = Parts(
+            model,
+            decoder,
+            lambda: Language.load(path).in_units(model.head.units).with_variants(variants),
+            replace(weights, **record["weights"]),
+            run.cache,
+            str(record["graph"]),
+            record["decoder"].get("compile_lm"),
+        )
+    return assemble(parts, request, feeder.frontend if feeder else frontend, feeder, notes)
+
+
+def ctc_parts(
+    request: Request,
+    tokens: Any,
+    blank: int,
+    separator: str | None,
+    frame_rate: float,
+    text: Mapping[str, Any] | None = None,
+) -> Parts:
+    units, language = foreign.ctc_language(
+        tokens, blank, separator, frame_rate, not request.files, text
+    )
+    key = digest(units.phones, units.tree.roots, units.outputs, language.facts())
+    decoder = request.decoder(foreign.DECODER, {}, Place(request.model))
+    cache = user_cache_path("senone")
+    return Parts(foreign.Scores(units), decoder, lambda: language, foreign.WEIGHTS, cache, key)
+
+
+def assemble(
+    parts: Parts,
+    request: Request,
+    frontend: Frontend[Any],
+    feeder: Pipeline | None,
+    notes: list[Problem],
+) -> Pipeline:
+    passes, settings, graph, rescoring = with_words(parts, request, notes)
+    return Pipeline(frontend, passes, settings, graph, feeder, rescoring)
+
+
+def with_words(
+    parts: Parts, request: Request, notes: list[Problem]
+) -> tuple[Passes, SearchSettings, Callable[[], DecodingGraph | None], Rescoring | None]:
+    files, key = request.files, parts.key
+    if files and not isinstance(parts.decoder, Decoder):
+        message = "This decoder uses no LM or lexicon. Add --set decoder=viterbi."
+        raise SenoneError(message, Place(next(iter(files.values()))))
+    if "graph" in files and len(files) > 1:
+        raise SenoneError(
+            "A graph has its words and LM in it. Give it alone.", Place(files["graph"])
+        )
+    if hashes := {name: file_hash(files[name]) for name in ("lexicon", "lm") if name in files}:
+        key = digest(key, hashes)
+    language = _language(parts, request, stored.cache_path(parts.cache, "words", key), notes)
+    compiled = getattr(parts.decoder.options, "compile_lm", None)
+    if request.closed not in (None, language.closed) or compiled != parts.compiled:
+        language = replace(
+            language, closed=language.closed if request.closed is None else request.closed
+        )
+        key = digest(key, language.closed, compiled)
+    if len(language.lm.vocabulary) <= 2 and not language.spells_unknown:
+        raise SenoneError("A closed vocabulary needs words. Give an LM or a lexicon.")
+    passes = Passes(parts.model, parts.decoder, language)
+    graph = partial(passes.compile, stored.cache_path(parts.cache, "graph", key))
+    if "graph" in files:
+        graph = partial(fitting_graph, files["graph"], parts.model.head.units.outputs)
+    rescoring = (
+        _rescoring(language, files["rescore"], parts.cache, key) if "rescore" in files else None
+    )
+    return passes, passes.settings(parts.weights), graph, rescoring
+
+
+def fitting_graph(path: Path, outputs: int) -> DecodingGraph:
+    graph = read_graph(path)
+    if (needed := int(graph.graph.arcs["input"].max(initial=0)) + 1) > outputs:
+        message = f"This graph reads {needed:,} columns of scores, and the model has {outputs:,}."
+        raise SenoneError(message, Place(path))
+    return graph
+
+
+def _language(parts: Parts, request: Request, path: Path, notes: list[Problem]) -> Language:
+    """Reading an ARPA file, or spelling all of its words, takes seconds. So the result is kept."""
+    lexicon, lm = request.files.get("lexicon"), request.files.get("lm")
+    pieces = Pieces.of(parts.model.head.units)
+    if not (lexicon or lm or pieces):
+        return parts.language()
+    with suppress(SenoneError):
+        state, facts = load_arrays(path, mapped=True)
+        notes += [Problem(message, Place(lm or lexicon or "")) for message in facts["notes"]]
+        return replace(Language.restored(state, facts), pieces=pieces)
+    language, own = parts.language(), list[Problem]()
+    language = language.with_files(lexicon, lm, own) if lexicon or lm else language
+    with suppress(OSError):
+        save_arrays(path, language.state(), language.facts() | {"notes": [n.message for n in own]})
+    notes += own
+    return language
+
+
+def _rescoring(language: Language, path: Path, cache: Path, key: str) -> Rescoring:
+    def compile_both() -> DecodingGraph:
+        numbers = language.vocabulary.index
+        lm = read_arpa(path, language.normalizer).restricted(language.vocabulary.is_word)
+        if len(lm.vocabulary) <= 2:
+            raise SenoneError("This language model has none of the model's words.", Place(path))
+        known, rarest = len(lm.vocabulary), np.sort(lm.orders[0].log_probs)[1]
+        lm = lm.widened(tuple(dict.fromkeys((*lm.vocabulary, *language.lm.vocabulary))))
+        lm.orders[0].log_probs[known:] = rarest - MISSING_WORD_COST
+        return DecodingGraph(*(ngram_graph(one, numbers, True) for one in (language.lm, lm)), ())
+
+    both = cached_graph(stored.cache_path(cache, "lms", digest(key, file_hash(path))), compile_both)
+    assert isinstance(both.lm, Graph)
+    return Rescoring(both.graph, both.lm)

@@ -1,0 +1,107 @@
+"""A stage's parts from samples to words, with those of any stage that makes its features."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from senone.graph.compilation import DecodingGraph
+from senone.interfaces import Array, Floats, Frontend, Hypothesis, Ints, SearchSettings, Utterance
+from senone.kernels import in_threads
+from senone.language.knowledge import Language, Sentences
+from senone.language.text import Normalizer
+from senone.lattice.rescoring import Rescoring
+
+from .passes import Passes
+from .searching import Heard, Searcher, Wanted, hypothesis
+from .speech import speech_pieces
+from .window import Failure, Window, Windows
+
+Reader = Callable[[Utterance], Iterable[Floats]]
+Results = list[Hypothesis | Failure]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    frontend: Frontend[Any]
+    passes: Passes
+    settings: SearchSettings
+    graph: Callable[[], DecodingGraph | None]
+    """Called when it is first needed, which for alignment is never."""
+    feeder: "Pipeline | None" = None
+    """The earlier stage whose model makes this one's features. The frontend is then its own."""
+    rescoring: Rescoring | None = None
+
+    @property
+    def normalizer(self) -> Normalizer:
+        return self.passes.language.normalizer
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return self.passes.searcher(self.graph(), self.settings, self.rescoring)
+
+    def recognize(
+        self,
+        utterances: list[Utterance],
+        speakers: Sequence[Sequence[int]],
+        read: Reader,
+        wanted: Wanted,
+    ) -> Results:
+        rate, searcher = self.frontend.sample_rate, self.searcher
+        windows = Windows(
+            utterances, speakers, self.frontend, lambda u: speech_pieces(read(u), rate)
+        )
+        heard: list[list[Heard]] = [[] for _ in utterances]
+
+        def hear(features: Floats, adaptation: Array | None, start: float) -> Heard:
+            return searcher.hear(searcher.scores(features, adaptation), start, wanted)
+
+        for window in windows:
+            given = zip(*self.hear(window), (piece.start for piece in window.pieces), strict=True)
+            found = in_threads(lambda piece: hear(*piece), given)
+            for piece, own in zip(window.pieces, found, strict=True):
+                heard[piece.utterance].append(own)
+        return [
+            Failure(u.id, windows.failures[n])
+            if n in windows.failures
+            else hypothesis(u.id, heard[n], windows.seconds[n], self.normalizer, wanted)
+            for n, u in enumerate(utterances)
+        ]
+
+    def hear(
+        self, window: Window, tokens: Sentences | None = None
+    ) -> tuple[Sequence[Floats], list[Array | None]]:
+        """The model's input and adaptation for each piece, by the transcripts or a first pass."""
+        features, speakers = window.features, window.speakers
+        if self.feeder:
+            features = [*self.feeder.passes.features(*self.feeder.hear(window, tokens))]
+        if not self.passes.model.adapts:
+            return features, [None] * len(features)
+        if tokens is None:
+            return features, self.passes.adapt_unsupervised(features, speakers, self.searcher)
+        passes, words = self.knowing(tokens)
+        return features, passes.adapt(features, speakers, words.__getitem__)
+
+    def knowing(self, tokens: Sentences) -> tuple[Passes, list[Ints]]:
+        """Passes that can say whichever of the words can be spelled, and the words' numbers."""
+        language = self.passes.language.with_words(t for sentence in tokens for t in sentence)
+        return replace(self.passes, language=language), [*map(language.vocabulary.encode, tokens)]
+
+    def with_language(self, change: Callable[[Language], Language]) -> Self:
+        """For the feeder too. The graph stays as it is."""
+        passes = replace(self.passes, language=change(self.passes.language))
+        return replace(
+            self, passes=passes, feeder=self.feeder and self.feeder.with_language(change)
+        )
+
+    def expecting(self, change: Callable[[Language], Language]) -> Self:
+        """With a graph of the changed language."""
+        language, feeder = change(self.passes.language), self.feeder
+        passes = Passes(self.passes.model, self.passes.aligner.decoder, language)
+        return replace(
+            self,
+            passes=passes,
+            graph=passes.compile,
+            feeder=feeder and feeder.expecting(change),
+            rescoring=None,
+        )

@@ -1,0 +1,136 @@
+"""A model with the files and settings that it is to be used with, and the YAML that holds them."""
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from senone.errors import Problem, SenoneError
+from senone.files import write_text
+from senone.interfaces import AnyDecoder, Options, Place
+from senone.run import Run
+from senone.spec.choices import choose, written_path
+from senone.spec.document import as_node, as_yaml, read_document
+from senone.spec.merging import apply_settings, listed
+from senone.spec.validation import validate
+
+PathLike = str | os.PathLike[str]
+FILES = ("lm", "lexicon", "rescore", "graph")
+VOCABULARIES = {"language.vocabulary=open": False, "language.vocabulary=closed": True}
+SOURCE = re.compile(r"([a-z][a-z0-9-]+):(.*)")
+SUFFIXES = (".yaml", ".yml")
+
+
+class Saved(Options):
+    model: str
+    stage: str | None = None
+    lm: Path | None = None
+    lexicon: Path | None = None
+    rescore: Path | None = None
+    graph: Path | None = None
+    settings: tuple[str, ...] = ()
+    tuned: dict[str, float] = {}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    """A run's folder, or a source's name, a colon, and a name that it knows."""
+    settings: tuple[str, ...] = ()
+    stage: str | None = None
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """By their names in `FILES`."""
+    tuned: Mapping[str, float] | None = None
+    """The decoder's options that `senone tune` chose. With None, those that the run has kept."""
+
+    @classmethod
+    def of(
+        cls, model: PathLike, settings: Sequence[str], stage: str | None, **files: PathLike | None
+    ) -> Self:
+        given, path = {name: Path(file) for name, file in files.items() if file}, Path(model)
+        below = cls(os.fspath(model))
+        if path.suffix.lower() in SUFFIXES and path.is_file():
+            below = cls.read(path)
+        request = cls(
+            below.model,
+            (*below.settings, *listed(settings)),
+            stage or below.stage,
+            {**below.files, **given},
+            below.tuned,
+        )
+        for setting in request.decoder_settings:
+            if setting.partition("=")[0].split(".")[0].strip() != "decoder":
+                raise SenoneError(
+                    "Only the decoder can be set for a trained model, as in decoder.beam=13; and"
+                    " language.vocabulary, to open or closed.",
+                    Place(f"--set {setting}"),
+                )
+        return request
+
+    @property
+    def source(self) -> tuple[str, str] | None:
+        match = SOURCE.fullmatch(self.model)
+        return (match[1], match[2]) if match and not Path(self.model).exists() else None
+
+    @property
+    def decoder_settings(self) -> list[str]:
+        return [setting for setting in self.settings if setting not in VOCABULARIES]
+
+    @property
+    def closed(self) -> bool | None:
+        chosen = [VOCABULARIES[setting] for setting in self.settings if setting in VOCABULARIES]
+        return chosen[-1] if chosen else None
+
+    def inputs(self) -> list[Path]:
+        """The files that decoding reads."""
+        return [*(() if self.source else Run(Path(self.model)).files()), *self.files.values()]
+
+    def untuned(self) -> Self:
+        """So that an earlier tuning does not fix the weights for the next."""
+        return replace(self, tuned={})
+
+    def decoder(self, usual: dict[str, Any], kept: Mapping[str, float], place: Place) -> AnyDecoder:
+        """The settings are laid over what was tuned, and that over the usual options."""
+        tuned = dict(kept if self.tuned is None else self.tuned)
+        problems: list[Problem] = []
+        document = apply_settings(as_node({"decoder": usual | tuned}, place), self.decoder_settings)
+        if choice := choose("decoder", document, "", None, problems):
+            decoder: AnyDecoder = choice.create()
+            return decoder
+        raise SenoneError(problems)
+
+    def without(self, options: Collection[str]) -> Self:
+        """Those settings of the decoder."""
+        keys = {f"decoder.{option}" for option in options}
+        kept = (one for one in self.settings if one.partition("=")[0].strip() not in keys)
+        return replace(self, settings=(*kept,))
+
+    def save(self, path: Path) -> None:
+        def relative(file: PathLike) -> str:
+            return os.path.relpath(Path(file).resolve(), path.resolve().parent)
+
+        prefix, name = (f"{self.source[0]}:", self.source[1]) if self.source else ("", self.model)
+        model = prefix + (f"./{relative(name)}" if Path(name).exists() else name)
+        saved: dict[str, Any] = {"model": model, "stage": self.stage, "settings": [*self.settings]}
+        saved |= {name: relative(file) for name, file in self.files.items()}
+        saved |= {"tuned": dict(self.tuned or {})}
+        write_text(path, as_yaml({key: value for key, value in saved.items() if value}))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        document, place, problems = read_document(path), Place(path), list[Problem]()
+        if not isinstance(document.value, dict) or document.value.keys() & {"data", "extends"}:
+            message = "This is no model. Give a run, which `senone train` makes from a spec."
+            raise SenoneError(message, place)
+        if not (saved := validate(Saved, document, "", problems)):
+            raise SenoneError(problems)
+        model = str(written_path(saved.model, place))
+        if match := SOURCE.fullmatch(saved.model):
+            is_folder = match[2].startswith((".", "/", "~"))
+            model = f"{match[1]}:{written_path(match[2], place) if is_folder else match[2]}"
+        files = {
+            name: written_path(file, place) for name in FILES if (file := getattr(saved, name))
+        }
+        return cls(model, saved.settings, saved.stage, files, saved.tuned)

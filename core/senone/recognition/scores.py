@@ -1,0 +1,165 @@
+"""Decoding the scores of anyone's model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from senone.errors import Problem, SenoneError
+from senone.graph.exchange import read_graph
+from senone.interfaces import Floats, Hypothesis, Place, SearchSettings
+from senone.kernels import in_threads
+from senone.language.text import Normalizer
+
+from . import foreign
+from .loading import ctc_parts, with_words
+from .request import PathLike, Request
+from .searching import Searcher, Wanted, hypothesis
+
+NAME = "ScoreDecoder"
+FRAMES_AT_ONCE = 2000
+"""Short utterances go to a thread several at a time."""
+
+
+@dataclass(frozen=True)
+class ScoreDecoder:
+    searcher: Searcher
+    columns: int | None
+    """How many the scores must have. With None, any that cover the graph's will do."""
+    notes: tuple[Problem, ...] = ()
+    """What had to be left out of the LM."""
+
+    @classmethod
+    def for_ctc(
+        cls,
+        tokens: Sequence[str] | Mapping[str, int],
+        blank: int | str = 0,
+        separator: str | None = None,
+        lm: PathLike | None = None,
+        *,
+        lexicon: PathLike | None = None,
+        rescore: PathLike | None = None,
+        vocabulary: str = "open",
+        frame_rate: float = 50.0,
+        text: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Self:
+        """`tokens` are characters or word pieces, in the order of the columns or mapped to them.
+
+        `separator` is the token between words, or what the first piece of a word begins with; the
+        usual ones are found. `options` are the decoder's, such as `beam` and `lm_weight`.
+        """
+        if isinstance(tokens, Mapping):
+            names = {column: token for token, column in tokens.items()}
+            tokens = [names.get(column, "") for column in range(max(names, default=-1) + 1)]
+        if isinstance(blank, str) and blank not in tokens:
+            raise SenoneError(f"The blank, {blank!r}, is not one of the tokens.")
+        blank = [*tokens].index(blank) if isinstance(blank, str) else blank
+        # Some toolkits leave the blank out of the list, and give it the last column.
+        tokens = [*tokens, ""] if blank == len(tokens) else tokens
+        settings, notes = (
+            [f"language.vocabulary={vocabulary}", *_settings(options)],
+            list[Problem](),
+        )
+        request = Request.of(NAME, settings, None, lm=lm, lexicon=lexicon, rescore=rescore)
+        parts = ctc_parts(request, tokens, blank, separator, frame_rate, text)
+        passes, weights, graph, rescoring = with_words(parts, request, notes)
+        return cls(passes.searcher(graph(), weights, rescoring), len(tokens), (*notes,))
+
+    @classmethod
+    def for_graph(
+        cls,
+        graph: PathLike,
+        words: PathLike | None = None,
+        *,
+        columns: Sequence[int] | None = None,
+        frame_rate: float = 100.0,
+        **options: Any,
+    ) -> Self:
+        """An OpenFst graph, and its table of words if that is not the words.txt beside it.
+
+        Input `i` reads the column `i - 1`, or `columns[i - 1]`.
+        """
+        decoding = read_graph(Path(graph), Path(words) if words else None, columns)
+        outputs = int(decoding.graph.arcs["input"].max(initial=0)) + 1
+        head = foreign.Scores(foreign.plain_units(outputs, frame_rate))
+        decoder = Request(NAME, _settings(options)).decoder({"use": "viterbi"}, {}, Place(NAME))
+        settings = SearchSettings(**{"lm_weight": 1.0} | decoder.options.fixed_weights)
+        return cls(Searcher(head, decoder, decoding, Normalizer(), settings), None)
+
+    def decode(
+        self,
+        scores: Any,
+        lengths: Any = None,
+        *,
+        nbest: int = 0,
+        lattices: bool = False,
+        threads: int | None = None,
+    ) -> list[Hypothesis]:
+        """One result for each utterance. `scores` is a list of (frames, columns) matrices, or one
+        (utterances, frames, columns) array with the real `lengths`; of NumPy or torch."""
+        matrices, wanted = _matrices(scores, lengths), Wanted(nbest, lattices)
+        searcher = self.searcher
+
+        def decode(number: int) -> Hypothesis:
+            matrix = self._checked(matrices[number], number)
+            heard, seconds = (
+                searcher.hear([matrix], 0.0, wanted),
+                len(matrix) / searcher.head.units.frame_rate,
+            )
+            return hypothesis(str(number), [heard], seconds, searcher.normalizer, wanted)
+
+        if threads == 1 or len(matrices) < 2:
+            return [*map(decode, range(len(matrices)))]
+        together = FRAMES_AT_ONCE * len(matrices) // (sum(map(len, matrices)) + 1)
+        together = min(together, len(matrices) // 16)
+        return [*in_threads(decode, range(len(matrices)), threads, max(together, 1))]
+
+    def _checked(self, scores: Any, number: int) -> Floats:
+        """The search is the same whatever is added to a frame, so logits need no softmax."""
+        matrix, outputs = np.ascontiguousarray(scores, np.float32), self.searcher.head.units.outputs
+        if (
+            matrix.ndim != 2
+            or matrix.shape[1] < outputs
+            or self.columns not in (None, matrix.shape[1])
+        ):
+            raise SenoneError(
+                f"The scores of utterance {number} have the shape {matrix.shape}, and should have"
+                f" (frames, {outputs})."
+            )
+        if not len(matrix):
+            return matrix
+        if not (peak := matrix.max()) < np.inf:
+            raise SenoneError(f"The scores of utterance {number} hold {peak}.")
+        if 0 < peak <= 1 and matrix.min() >= 0 and np.allclose(matrix.sum(axis=1), 1, atol=0.02):
+            return np.log(np.maximum(matrix, np.finfo(np.float32).tiny))
+        return matrix
+
+
+def _settings(options: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(f"decoder.{name}={value}" for name, value in options.items() if value is not None)
+
+
+def _matrices(scores: Any, lengths: Any) -> list[Any]:
+    if not isinstance(scores, list | tuple):
+        scores = _as_array(scores)
+        scores = scores[None] if np.ndim(scores) == 2 else scores
+    matrices = [*map(_as_array, scores)]
+    if lengths is None:
+        return matrices
+    counts = np.atleast_1d(_as_array(lengths)).tolist()
+    if len(counts) != len(matrices) or not all(
+        count == int(count) and 0 <= count <= len(matrix)
+        for count, matrix in zip(counts, matrices, strict=True)
+    ):
+        raise SenoneError(
+            f"There should be {len(matrices):,} lengths, each a count of frames of scores, up to"
+            f" {max(map(len, matrices), default=0):,}. Put the batch first: (utterances, frames, columns)."
+        )
+    return [matrix[: int(count)] for matrix, count in zip(matrices, counts, strict=True)]
+
+
+def _as_array(values: Any) -> Any:
+    return values.detach().cpu().float().numpy() if hasattr(values, "detach") else values

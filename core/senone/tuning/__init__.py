@@ -1,0 +1,1 @@
+"""Choosing the weights and the beam of the search, on transcribed speech."""

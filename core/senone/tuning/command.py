@@ -1,0 +1,137 @@
+"""Tuning any model on a corpus: its weights, then the beam, and keeping the choice."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from senone.corpus.audio import duration
+from senone.corpus.speakers import by_speaker
+from senone.errors import Problem, SenoneError
+from senone.events import SILENT, Step
+from senone.interfaces import Decoder, Floats, Utterance
+from senone.kernels import in_threads
+from senone.recognition import stored
+from senone.recognition.recognizer import Recognizer
+from senone.recognition.request import Request
+from senone.recognition.speech import speech_pieces
+from senone.recognition.window import Windows
+from senone.run import Run
+
+from .scored import ScoredSet, fair_sample, scores_of
+from .weights import Grid, tune_weights
+
+USUAL_MINUTES = 30
+BEAM_SCALES = (1.0, 0.85, 0.72, 0.6, 0.5, 0.4)
+TOLERANCE = 0.01
+"""The narrowest beam is chosen that, like all wider ones, adds at most this share of errors."""
+
+
+@dataclass(frozen=True)
+class BeamPoint:
+    beam: float
+    errors: int
+    speed: float
+    """Of the search alone on one thread, in times real time."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    options: dict[str, float]
+    """The chosen options of the decoder."""
+    words: int
+    seconds: float
+    errors_before: int
+    oracle_errors: int
+    grid: Grid
+    beams: list[BeamPoint]
+    unreadable: list[Problem]
+
+    @property
+    def chosen(self) -> BeamPoint:
+        return next(point for point in self.beams if point.beam == self.options["beam"])
+
+
+def tune(
+    recognizer: Recognizer,
+    utterances: Sequence[Utterance],
+    minutes: float = USUAL_MINUTES,
+    step: Step = SILENT,
+) -> Tuning:
+    """On at most about so many minutes of the utterances, which need transcripts."""
+    searcher, problems = recognizer.pipeline.searcher, list[Problem]()
+    if not isinstance(searcher.decoder, Decoder):
+        raise SenoneError("This decoder has nothing to tune. Add --set decoder=viterbi.")
+    if searcher.rescoring:
+        raise SenoneError("Tune with the LM that the search uses, and rescore afterwards.")
+    dev = _scored(recognizer, utterances, 60 * minutes, problems, step.part(0, 0.5))
+    if not (words := sum(map(len, dev.references))):
+        raise SenoneError([*problems, Problem("There are no transcribed words to tune on.")])
+    best, grid, replay = tune_weights(dev, searcher, step.part(0.5, 0.7))
+    seconds, beams = dev.scores.lengths.sum() / searcher.head.units.frame_rate, []
+    for rank, scale in enumerate(BEAM_SCALES):
+        beam = float(f"{scale * (widest := searcher.decoder.options.beam):.3g}")
+        narrowed = replace(searcher, settings=replace(best, beam_scale=beam / widest))
+        counts, spent = dev.errors(narrowed, step.part(*(1 - 0.3 / 2**n for n in (rank, rank + 1))))
+        beams.append(BeamPoint(beam, counts.errors, seconds / max(spent, 1e-9)))
+    errors = np.array([point.errors for point in beams])
+    good = np.maximum.accumulate(errors) <= (1 + TOLERANCE) * errors[0]
+    options = best.weights | {"beam": beams[good.sum() - 1].beam}
+    (before,) = (
+        replay.errors([searcher.settings])
+        if replay.searcher.settings == searcher.settings
+        else [dev.errors(searcher)[0].errors]
+    )
+    return Tuning(options, words, seconds, before, replay.oracle_errors(), grid, beams, problems)
+
+
+def keep_in_run(request: Request, options: dict[str, float]) -> None:
+    run = Run(Path(request.model))
+    with run.writing():
+        manifest = run.manifest()
+        record = stored.stage_record(manifest, request.stage, run)
+        record["tuned"] = options
+        run.write_manifest(manifest)
+
+
+def _scored(
+    recognizer: Recognizer,
+    utterances: Sequence[Utterance],
+    seconds: float,
+    problems: list[Problem],
+    step: Step,
+) -> ScoredSet:
+    pipeline = recognizer.pipeline
+    utterances = [utterance for utterance in utterances if utterance.text is not None]
+    lengths = np.array([*in_threads(_seconds, utterances, together=32)])
+    chosen = [utterances[n] for n in fair_sample(by_speaker(utterances), lengths, seconds)]
+    rate, pieces, references = pipeline.frontend.sample_rate, [], []
+
+    def scores() -> Iterator[Floats]:
+        count = 0
+        for numbers in step.track(speakers := by_speaker(chosen), len(speakers)):
+            own, places = [chosen[n] for n in numbers], [list[int]() for _ in numbers]
+            windows = Windows(
+                own,
+                [range(len(own))],
+                pipeline.frontend,
+                lambda u: speech_pieces(recognizer.read(u), rate),
+            )
+            for window in windows:
+                for count, piece in enumerate(window.pieces, count + 1):  # noqa: B020
+                    places[piece.utterance].append(count - 1)
+                yield from scores_of(pipeline.searcher, *pipeline.hear(window))
+            problems.extend(windows.failures.values())
+            for number in set(range(len(own))) - windows.failures.keys():
+                pieces.append(places[number])
+                references.append(pipeline.normalizer.words(own[number].text or ""))
+
+    return ScoredSet.of(scores(), pieces, references)
+
+
+def _seconds(utterance: Utterance) -> float:
+    with suppress(SenoneError):  # It is named when it is read.
+        return duration(utterance.audio)
+    return 0.0

@@ -1,0 +1,67 @@
+"""Transcribed speech whose scores are computed once, and then searched as often as needed."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Self
+
+import numpy as np
+
+from senone.corpus.rows import Rows, write_rows
+from senone.events import SILENT, Step
+from senone.interfaces import Array, Floats
+from senone.kernels import in_threads
+from senone.recognition.searching import Searcher
+from senone.scoring import Counts, count_errors
+
+
+@dataclass(frozen=True)
+class ScoredSet:
+    scores: Rows
+    """Of each piece of speech, in a temporary file."""
+    pieces: Sequence[Sequence[int]]
+    """The numbers of each utterance's."""
+    references: Sequence[Sequence[str]]
+
+    @classmethod
+    def of(
+        cls,
+        scores: Iterable[Floats],
+        pieces: Sequence[Sequence[int]],
+        references: Sequence[Sequence[str]],
+    ) -> Self:
+        file = tempfile.TemporaryFile(prefix="senone-")  # noqa: SIM115
+        lengths, width = write_rows(file, scores)
+        return cls(Rows.open(file, lengths, width), pieces, references)
+
+    def errors(self, searcher: Searcher, step: Step = SILENT) -> tuple[Counts, float]:
+        """And the seconds that one thread would spend in the search."""
+
+        def decode(number: int) -> tuple[list[str], float]:
+            scores, started = self.scores[number], time.thread_time()
+            words = searcher.hear([scores]).words
+            return [word.word for word in words], time.thread_time() - started
+
+        count = len(self.scores)
+        said, seconds = zip(*step.track(in_threads(decode, range(count)), count), strict=True)
+        texts = (searcher.normalizer.join(w for n in own for w in said[n]) for own in self.pieces)
+        found = map(count_errors, self.references, map(searcher.normalizer.words, texts))
+        return sum(found, Counts()), sum(seconds)
+
+
+def scores_of(
+    searcher: Searcher, features: Sequence[Floats], adaptations: Sequence[Array | None]
+) -> Iterable[Floats]:
+    def score(number: int) -> Floats:
+        none = np.zeros((0, searcher.head.units.outputs), np.float32)
+        return np.concatenate([none, *searcher.scores(features[number], adaptations[number])])
+
+    return in_threads(score, range(len(features)), ahead=2)
+
+
+def fair_sample(speakers: Sequence[Sequence[int]], lengths: Array, most: float) -> list[int]:
+    """Utterances of about so much length in all, taken from each speaker in turn."""
+    turns = [n for turn in zip_longest(*speakers) for n in turn if n is not None]
+    return sorted(turns[: np.searchsorted(np.cumsum(lengths[turns]), most) + 1])
