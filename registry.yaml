@@ -40,7 +40,7 @@ plugins:
     summary: Ways to write transcripts
     source: ./plugins/formats
     provides:
-      format: [ctm, elan, jsonl, srt, text, textgrid, vtt]
+      format: [ctm, elan, jsonl, segments, slf, srt, text, textgrid, vtt]
   gmm:
     summary: GMM-HMM models, from flat start to speaker-adaptive training
     source: ./plugins/gmm
@@ -48,6 +48,12 @@ plugins:
       model: [gmm]
       loss: [likelihood]
       optimizer: [em]
+  huggingface:
+    summary: Pretrained CTC models and encoders
+    source: ./plugins/huggingface
+    provides:
+      frontend: [huggingface]
+      source: [hf]
   hybrid:
     summary: Hybrid HMM training of networks
     source: ./plugins/hybrid

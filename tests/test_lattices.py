@@ -38,7 +38,11 @@ def random_case(seed, frames=5):
     rng = np.random.default_rng(seed)
     for _ in itertools.count():
         graph = reference.random_graph(rng, states=6)
-        if 3 < sum(1 for _ in itertools.islice(reference.all_paths(graph, frames), 20_000)) < 20_000:
+        if (
+            3
+            < sum(1 for _ in itertools.islice(reference.all_paths(graph, frames), 20_000))
+            < 20_000
+        ):
             return graph, rng.normal(size=(frames, 4)).astype(np.float32)
 
 
@@ -57,7 +61,9 @@ def enumerated(graph, scores, by_inputs=False):
 
 
 def label_paths(lattice):
-    return [(labels, lattice.offset + cost) for cost, _, labels in reference.all_paths(lattice.graph, 0)]
+    return [
+        (labels, lattice.offset + cost) for cost, _, labels in reference.all_paths(lattice.graph, 0)
+    ]
 
 
 def assert_covers(found, expected, beam):
@@ -101,7 +107,9 @@ def test_thinning_keeps_the_best_path(seed):
     found = search(graph, scores, 50.0)
     best, whole = found.best(), found.lattice()
     lattice = paths.thinned(whole, len(whole.graph.arcs) // 2)
-    assert lattice.offset + paths.costs_to_end(lattice.graph)[0] == pytest.approx(best.cost, abs=1e-3)
+    assert lattice.offset + paths.costs_to_end(lattice.graph)[0] == pytest.approx(
+        best.cost, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -112,7 +120,9 @@ def test_replaying_a_lattice_under_other_weights_equals_searching_with_them(seed
     frames = lattice.frames[arc_sources(own)].clip(max=len(scores) - 1)
     consumed = np.where(own.arcs["input"] == EPSILON, 0, scores[frames, own.arcs["input"]])
     shifts = np.append(np.float32(0), shift / 4)
-    labels = paths.best_labels(own.bounds, own.arcs, own.final, consumed, 1 / 4 - 1, shifts, 1.5, -2.0)
+    labels = paths.best_labels(
+        own.bounds, own.arcs, own.final, consumed, 1 / 4 - 1, shifts, 1.5, -2.0
+    )
     again = search(graph, scores + shift, 0, lm_weight=4, word_penalty=1.5, unknown_penalty=-2)
     assert labels.tolist() == again.best().labels.tolist()
 
@@ -163,12 +173,16 @@ def sentences(lattice, state=0):
 def test_word_lattice_keeps_the_sentences_and_their_costs(seed):
     graph, scores = random_case(seed)
     lattice = determinize(search(graph, scores, 4.0).lattice(), 4.0)
-    words = word_lattice(lattice, 4.0, lambda own: "".join(map(str, own)), np.append(lattice.frames, 5))
+    words = word_lattice(
+        lattice, 4.0, lambda own: "".join(map(str, own)), np.append(lattice.frames, 5)
+    )
     expected = least_costs(
         ("".join(str(label) for label in labels if label >= FIRST_WORD), cost)
         for labels, cost in enumerated(graph, scores).items()
     )
-    assert_covers(least_costs(("".join(said), cost) for said, cost in sentences(words)), expected, 4.0)
+    assert_covers(
+        least_costs(("".join(said), cost) for said, cost in sentences(words)), expected, 4.0
+    )
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -191,7 +205,9 @@ def test_oracle_is_the_fewest_edits_of_any_path(seed):
     first, second = random_words(seed, 5), random_words(seed + 100, 4)
     said = [*np.random.default_rng(seed).choice([*"abcd"], seed % 9)]
     ways = itertools.product(dict(sentences(first)), dict(sentences(second)))
-    assert lists.oracle_errors([first, second], said) == min(Levenshtein.distance(a + b, said) for a, b in ways)
+    assert lists.oracle_errors([first, second], said) == min(
+        Levenshtein.distance(a + b, said) for a, b in ways
+    )
 
 
 def test_least_risk_can_be_a_sentence_that_no_path_has():
@@ -206,7 +222,11 @@ def test_least_risk_can_be_a_sentence_that_no_path_has():
     lattice = WordLattice(("", *"abcdef"), times, np.array(arcs, WORD_ARC))
     likeliest, safest = judged_words(lattice, False), judged_words(lattice, True)
     assert [(w.word, w.confidence) for w in likeliest] == [("a", 0.7), ("b", 0.4), ("c", 0.7)]
-    assert [(w.word, w.start, w.confidence) for w in safest] == [("a", 0, 0.7), ("d", 1, 0.6), ("c", 2, 0.7)]
+    assert [(w.word, w.start, w.confidence) for w in safest] == [
+        ("a", 0, 0.7),
+        ("d", 1, 0.6),
+        ("c", 2, 0.7),
+    ]
 
 
 def test_least_risk_lowers_the_expected_edits_over_random_lattices():

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from senone.recognition.pieces import LONGEST_SECONDS, cut_at_pauses
 
 import senone
 from senone import SenoneError
 from senone.demo import SPEC
 from senone.interfaces import Audio
 from senone.recognition.passes import Passes
-from senone.recognition.pieces import LONGEST_SECONDS, cut_at_pauses
 
 RATE = 16000
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from senone.training.tuning import smoothed_minimum
 
 import senone
 from senone import SenoneError
@@ -21,7 +22,6 @@ from senone.run import Run
 from senone.storage import digest, load_arrays
 from senone.training import fingerprints
 from senone.training.dataset import BATCH_FRAMES
-from senone.training.tuning import smoothed_minimum
 from senone_gmm.em import ExpectationMaximization
 from senone_gmm.likelihood import Likelihood
 

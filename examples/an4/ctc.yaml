@@ -7,6 +7,7 @@ data:
 language:
   lexicon: etc/an4.dic
   lm: etc/an4.lm
+  vocabulary: closed
 stages:
   - name: ctc
     frontend: {use: fbank, bins: 40}

@@ -81,13 +81,21 @@ def init(
     tiers: Tiers = None,
     allow_commands: Commands = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing spec.")] = False,
+    pretrained: Annotated[
+        bool, Option("--pretrained", help="Build on a pretrained encoder, for little speech.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Look at a corpus and write a short spec that suits it."""
     from . import preparing, reading
 
     preparing.init(
-        path, output, reading.options(columns, tiers, allow_commands), overwrite, as_json
+        path,
+        output,
+        reading.options(columns, tiers, allow_commands),
+        overwrite,
+        pretrained,
+        as_json,
     )
 
 

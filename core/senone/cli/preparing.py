@@ -14,13 +14,20 @@ from senone.interfaces import Place, ReadOptions
 from .console import duration, err, out, print_json, say, show_error, show_problem, table
 
 
-def init(corpus: Path, output: Path, options: ReadOptions, overwrite: bool, as_json: bool) -> None:
+def init(
+    corpus: Path,
+    output: Path,
+    options: ReadOptions,
+    overwrite: bool,
+    pretrained: bool,
+    as_json: bool,
+) -> None:
     from senone.spec.drafting import draft_spec
 
     if output.exists() and not overwrite:
         message = "This exists already. Choose another name with -o, or give --overwrite."
         raise SenoneError(message, Place(output))
-    draft = draft_spec(corpus, output, options)
+    draft = draft_spec(corpus, output, options, pretrained)
     write_text(output, draft.text)
     if as_json:
         print_json(
@@ -31,6 +38,11 @@ def init(corpus: Path, output: Path, options: ReadOptions, overwrite: bool, as_j
     say(f"Found {counted(draft.utterances, 'utterance')} by {speakers}, and wrote {output}:")
     out.print(f"\n{draft.text}", style="cyan", soft_wrap=True)
     flag = " --allow-commands" if options.allow_commands else ""
+    if draft.is_tiny and not pretrained:
+        say(
+            "That is little speech. A pretrained encoder needs less: run this again with"
+            " --pretrained --overwrite. It takes `pip install transformers` and a 380 MB download."
+        )
     say(f"Next: senone train {shlex.quote(str(output))}{flag}")
 
 

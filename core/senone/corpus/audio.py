@@ -44,6 +44,16 @@ def duration(audio: Audio) -> float:
     return info.duration or sum(map(len, read_blocks(audio, info.sample_rate))) / info.sample_rate
 
 
+def readable_duration(audio: Audio) -> float:
+    """0 for one with a fault, which is named when it is read."""
+    if audio.end is not None:
+        return audio.end - audio.start
+    try:
+        return duration(audio)
+    except SenoneError:
+        return 0.0
+
+
 def read_blocks(audio: Audio, rate: int) -> Iterator[Floats]:
     """Consecutive blocks of (samples,) in [-1, 1], none of them empty."""
     with open_recording(audio) as recording:

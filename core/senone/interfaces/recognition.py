@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from .arrays import Array, Floats, Ints
-from .component import Component, OptionsT
+from .component import AnyComponent, Component, OptionsT
 from .graph import BestPath, Graph, Lattice
 from .search import SearchOptions, SearchSettings
 from .units import Units
@@ -43,6 +43,10 @@ class Frontend(Component[OptionsT], ABC):
     def finish(self, extracted: Sequence[Floats]) -> Iterator[Floats]:
         """(frames, size) for each of one speaker's recordings."""
         return iter(extracted)
+
+    def blocks(self) -> Sequence[AnyComponent]:
+        """Any part of it that is to be trained, as the first blocks of the network."""
+        return ()
 
 
 class Head(ABC):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from .arrays import Array, Floats, Ints, State
-from .component import Component, Options, OptionsT
+from .component import AnyComponent, Component, Options, OptionsT
 from .recognition import Head
 from .units import Alignment, Units
 
@@ -141,6 +141,10 @@ class AcousticModel(Component[OptionsT], ABC):
     @abstractmethod
     def plan(self, task: Task) -> Sequence[Phase]:
         """Take the sizes from the task and lay out the training. A checkpoint is restored after."""
+
+    def start_with(self, blocks: Sequence[AnyComponent]) -> bool:
+        """Before `plan` or `restore`, take a frontend's trainable blocks. False if it cannot."""
+        return not blocks
 
     def begin(self, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
         """Get ready for an epoch over utterances with these alignments."""

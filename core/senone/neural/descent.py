@@ -40,14 +40,17 @@ class Descent(Optimizer[DescentOptionsT], ABC):
     def begin(self, model: AnyModel) -> None:
         assert isinstance(model, Network)
         self.weights = dict(model.weights.named_parameters())
+        scales = {
+            id(w): layer.lr_scale for layer in model.encoder.stack for w in layer.parameters()
+        }
+        groups: dict[tuple[float, bool], list[torch.Tensor]] = {}
+        for weight in self.weights.values():
+            groups.setdefault((scales.get(id(weight), 1.0), weight.dim() > 1), []).append(weight)
+        decay, lr = self.options.weight_decay, self.options.lr
         self.method = self.create(
             [
-                {
-                    "params": [w for w in self.weights.values() if (w.dim() > 1) == decays],
-                    "weight_decay": self.options.weight_decay * decays,
-                    "lr": self.options.lr,
-                }
-                for decays in (True, False)
+                {"params": own, "weight_decay": decay * decays, "lr": lr, "lr_scale": scale}
+                for (scale, decays), own in groups.items()
             ]
         )
 
@@ -59,7 +62,7 @@ class Descent(Optimizer[DescentOptionsT], ABC):
         if self.options.clip and size > self.options.clip:
             torch.nn.utils.clip_grads_with_norm_(self.weights.values(), self.options.clip, norm)
         for group in self.method.param_groups:
-            group["lr"] = learning_rate(self.options, progress)
+            group["lr"] = group["lr_scale"] * learning_rate(self.options, progress)
         self.method.step()
         self.method.zero_grad()
 

@@ -62,7 +62,7 @@ class Encoder(nn.Module):
     def normalize_like(self, sample: Sequence[Floats]) -> None:
         """Give each feature a mean of 0 and a variance of 1."""
         count = sum(map(len, sample))
-        if count:
+        if count and not any(layer.is_pretrained for layer in self.stack[:1]):
             mean = sum(frames.sum(axis=0, dtype=np.float64) for frames in sample) / count
             variance = sum(((frames - mean) ** 2).sum(axis=0) for frames in sample) / count
             self.mean.copy_(torch.as_tensor(mean))

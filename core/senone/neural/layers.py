@@ -73,6 +73,10 @@ class Layer(nn.Module):
     """How many frames of input past its first an output depends on; None if on all."""
     is_bottleneck = False
     """Whether this is the layer that `features_from` takes."""
+    is_pretrained = False
+    """If the first layer is, it gets the features as they are, and not normalised."""
+    lr_scale = 1.0
+    """Its learning rate, as a share of the optimizer's."""
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         raise NotImplementedError

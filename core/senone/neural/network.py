@@ -38,11 +38,15 @@ class Network(AcousticModel[Options]):
 
     def __init__(self, blocks: Sequence[Block[Any]]) -> None:
         super().__init__(Options())
-        self.blocks = blocks
+        self.blocks = self.own_blocks = blocks
         self.frame_heads: dict[str, FrameHead] = {}
         self.weights = nn.ModuleDict()
         """The encoder, the heads, and during pretraining a decoder for each layer."""
         self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
+
+    def start_with(self, blocks: Sequence[Any]) -> bool:
+        self.blocks = [*blocks, *self.own_blocks]
+        return True
 
     def plan(self, task: Task) -> Sequence[Phase]:
         self.device = hardware.choose_device(task.options)

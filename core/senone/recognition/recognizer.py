@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from senone.corpus.audio import conform, duration, read_blocks
+from senone.corpus.audio import conform, read_blocks, readable_duration
 from senone.corpus.reading import whole_file
 from senone.corpus.speakers import speaker_windows
 from senone.errors import Problem, SenoneError
@@ -152,12 +151,7 @@ class Recognizer:
 
 
 def _is_long(utterance: Utterance) -> bool:
-    audio = utterance.audio
-    if audio.end is not None:
-        return audio.end - audio.start > TRUSTED_SECONDS
-    with suppress(SenoneError):  # It is named when it is read.
-        return duration(audio) > TRUSTED_SECONDS
-    return False
+    return readable_duration(utterance.audio) > TRUSTED_SECONDS
 
 
 def _sole(result: Hypothesis | Failure) -> Hypothesis:

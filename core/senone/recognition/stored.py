@@ -7,7 +7,7 @@ from senone.errors import Problem, SenoneError, suggest
 from senone.interfaces import AnyModel, Place
 from senone.language.variants import Variants
 from senone.run import Run, restore_state
-from senone.spec.choices import choose, choose_model
+from senone.spec.choices import MissingFile, choose, choose_model
 from senone.spec.document import as_node
 from senone.storage import load_arrays
 
@@ -34,12 +34,16 @@ def restore_stage(record: dict[str, Any], run: Run) -> tuple[Any, AnyModel, Vari
     """The frontend, if it has its own, the model, and the pronunciations that it heard."""
     stored = {kind: record[kind] for kind in ("frontend", "model")}
     document, problems = as_node(stored, Place(run.manifest_path)), list[Problem]()
-    chosen: dict[str, Any] = {"model": choose_model(document, "", problems)}
+    chosen: dict[str, Any] = {}
     if not record.get("features_from"):
         chosen["frontend"] = choose("frontend", document, "", None, problems)
-    if problems:
+    chosen["model"] = choose_model(document, "", problems)
+    # What the components took from files, they have stored.
+    if problems := [problem for problem in problems if not isinstance(problem, MissingFile)]:
         raise SenoneError(problems)
     parts = {kind: choice.create() for kind, choice in chosen.items()}
+    if "frontend" in parts:
+        parts["model"].start_with(parts["frontend"].blocks())
     path = run.model_path(record["name"], record["key"])
     arrays, facts = load_arrays(path)
     restore_state(arrays, facts["versions"], path, **parts)

@@ -14,6 +14,10 @@ from .document import Node
 from .validation import validate
 
 
+class MissingFile(Problem):
+    """One that a component's option names."""
+
+
 @dataclass(frozen=True)
 class Choice:
     """A component with its options."""
@@ -119,7 +123,7 @@ def _choose(
     places = {key: node.nearest((key,)).place for key, value in valid if isinstance(value, Path)}
     paths = {key: written_path(getattr(valid, key), place) for key, place in places.items()}
     problems += [
-        Problem(
+        MissingFile(
             f"{where}.{key}: There is no {path}. This path is relative to the spec.", places[key]
         )
         for key, path in paths.items()

@@ -5,20 +5,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from senone.corpus.audio import readable_duration
 from senone.corpus.reading import find_parts, read_corpus
 from senone.corpus.speakers import named_speakers
 from senone.errors import SenoneError
-from senone.interfaces import Place, ReadOptions
+from senone.interfaces import Place, ReadOptions, Utterance
 
 from .document import as_yaml
 
 TEST_SHARE = "10%"
+TINY_MINUTES, SAMPLED = 30, 50
 HINTS = {
     "held out": "# A share is held out of train: whole speakers, or if they are few, recordings.\n",
     "lexicon": "# Without language.lexicon, words are spelled in their letters.\n",
     "lm": "# Without language.lm, a trigram is estimated from the transcripts.\n",
 }
 NETWORK_HINT = "# For a neural model, see docs/networks.md and the specs in examples/an4/.\n"
+PRETRAINED = """\
+frontend: {use: huggingface, model: facebook/wav2vec2-base-960h, layers: 8}
+model: {use: lstm, size: 128, layers: 1, dropout: 0.2}
+loss: {use: ctc, units: characters}
+"""
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,11 @@ class Draft:
     text: str
     utterances: int
     speakers: int
+    is_tiny: bool
+    """Whether there is so little speech that a pretrained encoder would help most."""
 
 
-def draft_spec(corpus: Path, spec: Path, options: ReadOptions) -> Draft:
+def draft_spec(corpus: Path, spec: Path, options: ReadOptions, pretrained: bool = False) -> Draft:
     """`spec` is where the text will be saved, which its paths are relative to."""
     parts = find_parts(corpus)
     root = (corpus if corpus.is_dir() else corpus.parent).resolve()
@@ -60,10 +69,15 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions) -> Draft:
     language = {key: _relative(path, root) for key, path in files.items() if path}
     text = as_yaml({"data": data}) + (HINTS["held out"] if data["test"] == TEST_SHARE else "")
     text += as_yaml({"language": language}) if language else ""
-    text += (
-        "".join(HINTS[key] for key in files if key not in language) + "model: gmm\n" + NETWORK_HINT
-    )
-    return Draft(text, len(train), len(named_speakers(train)))
+    text += "".join(HINTS[key] for key in files if key not in language)
+    text += PRETRAINED if pretrained else "model: gmm\n" + NETWORK_HINT
+    return Draft(text, len(train), len(named_speakers(train)), _minutes(train) < TINY_MINUTES)
+
+
+def _minutes(utterances: list[Utterance]) -> float:
+    """From a sample."""
+    sample = utterances[:: len(utterances) // SAMPLED + 1]
+    return sum(readable_duration(u.audio) for u in sample) / 60 * len(utterances) / len(sample)
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -46,6 +46,7 @@ class Assembly:
         self.frontend: Frontend[Any] = self.feeder.frontend if self.feeder else made["frontend"]
         self.origin: AnyModel | None = None
         """The model of `init_from`."""
+        self._lend_blocks()
 
     @property
     def fits_frontend(self) -> bool:
@@ -57,7 +58,7 @@ class Assembly:
         return (
             {"model": self.model}
             if self.feeder
-            else {"model": self.model, "frontend": self.frontend}
+            else {"frontend": self.frontend, "model": self.model}
         )
 
     def distort(self, features: Floats, chance: np.random.Generator) -> None:
@@ -91,6 +92,7 @@ class Assembly:
                     " features_from.",
                 )
             self.frontend, self.origin = old, origin.passes.model
+            self._lend_blocks()
 
     @property
     def input_format(self) -> tuple[int, float]:
@@ -156,6 +158,10 @@ class Assembly:
             ALIGNMENTS in self.stage.components["loss"].registration.needs
             and not self.stage.align_with
         )
+
+    def _lend_blocks(self) -> None:
+        if not (self.feeder or self.model.start_with(self.frontend.blocks())):
+            raise self.fault("frontend", "Only a network can train a frontend's layers. Tune none.")
 
     def _source(self) -> Units | None:
         """The units of the alignments. A hybrid that is fine-tuned keeps its own, if it can."""

@@ -1,13 +1,12 @@
 """Tuning any model on a corpus: its weights, then the beam, and keeping the choice."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from senone.corpus.audio import duration
+from senone.corpus.audio import readable_duration
 from senone.corpus.speakers import by_speaker
 from senone.errors import Problem, SenoneError
 from senone.events import SILENT, Step
@@ -105,7 +104,7 @@ def _scored(
 ) -> ScoredSet:
     pipeline = recognizer.pipeline
     utterances = [utterance for utterance in utterances if utterance.text is not None]
-    lengths = np.array([*in_threads(_seconds, utterances, together=32)])
+    lengths = np.array([*in_threads(readable_duration, [u.audio for u in utterances], together=32)])
     chosen = [utterances[n] for n in fair_sample(by_speaker(utterances), lengths, seconds)]
     rate, pieces, references = pipeline.frontend.sample_rate, [], []
 
@@ -129,9 +128,3 @@ def _scored(
                 references.append(pipeline.normalizer.words(own[number].text or ""))
 
     return ScoredSet.of(scores(), pieces, references)
-
-
-def _seconds(utterance: Utterance) -> float:
-    with suppress(SenoneError):  # It is named when it is read.
-        return duration(utterance.audio)
-    return 0.0

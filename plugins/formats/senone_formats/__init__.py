@@ -14,6 +14,8 @@ def senone_components() -> list[Registration]:
         ("vtt", "WebVTT subtitles", "subtitles:WebVtt"),
         ("textgrid", "Tiers for Praat", "textgrid:TextGrid"),
         ("elan", "Tiers for ELAN", "elan:Elan"),
+        ("slf", "Word lattices, as HTK writes them", "slf:Slf"),
+        ("segments", "A corpus of what `align` heard as written", "segments:Segments"),
     ]
     return [
         Registration("format", name, summary, f"senone_formats.{factory}")

@@ -6,14 +6,25 @@ from itertools import pairwise
 
 from senone.interfaces import Hypothesis, Word
 
-LONG_PAUSE, LONGEST_SECONDS = 0.7, 7.0
 LINE_CHARACTERS = 42
+
+
+@dataclass(frozen=True)
+class Limits:
+    pause: float
+    seconds: float
+    characters: int
+
+
+FOR_READING = Limits(pause=0.7, seconds=7.0, characters=2 * LINE_CHARACTERS)
 
 
 @dataclass(frozen=True)
 class Phrase:
     text: str
     words: Sequence[Word]
+    first: int
+    """The place of its first word in the hypothesis."""
 
     @property
     def start(self) -> float:
@@ -24,20 +35,29 @@ class Phrase:
         return self.words[-1].end
 
 
-def phrases(hypothesis: Hypothesis) -> Iterator[Phrase]:
-    """Cut at every long pause, and within what is still too long, at its longest pause."""
+def phrases(
+    hypothesis: Hypothesis,
+    limits: Limits = FOR_READING,
+    parts: Sequence[tuple[int, int]] | None = None,
+) -> Iterator[Phrase]:
+    """Cut at every long pause, and within what is still too long, at its longest pause. `parts` are
+    the slices of the words to use; by default all."""
     words, text, starts = hypothesis.words, hypothesis.text, [0]
     for word in words:  # The text is kept as it is, since not every script has spaces.
         starts.append(text.index(word.word, starts[-1]) + len(word.word))
     pauses = [0.0, *(after.start - before.end for before, after in pairwise(words))]
-    edges = [0, *(n for n, pause in enumerate(pauses) if pause >= LONG_PAUSE), len(words)]
-    spans = [*pairwise(edges)][::-1] if words else []
+    spans = [
+        span
+        for first, last in ([(0, len(words))] if parts is None else parts)
+        for span in pairwise(
+            [first, *(n for n in range(first + 1, last) if pauses[n] >= limits.pause), last]
+        )
+        if first < last
+    ][::-1]
     while spans:
         first, last = spans.pop()
-        phrase = Phrase(text[starts[first] : starts[last]].strip(), words[first:last])
-        fits = (
-            phrase.end - phrase.start <= LONGEST_SECONDS and len(phrase.text) <= 2 * LINE_CHARACTERS
-        )
+        phrase = Phrase(text[starts[first] : starts[last]].strip(), words[first:last], first)
+        fits = phrase.end - phrase.start <= limits.seconds and len(phrase.text) <= limits.characters
         if fits or last - first == 1:
             yield phrase
         else:
