@@ -23,7 +23,7 @@ NAMES = (UNADAPTED, "gmm", *TWINS, "hybrid-cnn", "hybrid-lstm", "tandem", "ctc")
 def network_seconds(run: Path) -> float:
     """To score the test set on one thread, given the network's input."""
     recognizer = senone.Recognizer.load(run)
-    frontend, feeder = recognizer.frontend, recognizer.feeder
+    frontend, feeder = recognizer.pipeline.frontend, recognizer.pipeline.feeder
     utterances = senone.read_corpus(run / "test.jsonl")
     extracted = [frontend.extract(read_audio(u.audio, frontend.sample_rate)) for u in utterances]
     inputs = [*frontend.finish(extracted)]
@@ -33,7 +33,7 @@ def network_seconds(run: Path) -> float:
     for _ in range(7):
         started = time.perf_counter()
         for features in inputs:
-            _ = [*recognizer.passes.head.score(features)]
+            _ = [*recognizer.pipeline.passes.head.score(features)]
         times.append(time.perf_counter() - started)
     return statistics.median(times)
 

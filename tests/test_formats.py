@@ -14,7 +14,7 @@ from senone.interfaces import Audio, Hypothesis, Phone, Place, Utterance, Word
 from senone_corpora.elan import read_elan
 from senone_corpora.textgrid import read_textgrid
 from senone_corpora.tiers import transcript_tiers
-from senone_formats.phrases import LONGEST_SECONDS, phrases
+from senone_formats.phrases import phrases
 
 
 def segment(*timed, speaker=None, separator=" "):
@@ -57,7 +57,7 @@ def test_phrases_are_short_and_hold_every_word_once(spaced, separator):
     found = [*phrases(hypothesis)]
     assert separator.join(phrase.text for phrase in found) == hypothesis.text
     assert tuple(word for phrase in found for word in phrase.words) == hypothesis.words
-    assert all(p.end - p.start <= LONGEST_SECONDS and len(p.text) <= 84 for p in found)
+    assert all(p.end - p.start <= 7 and len(p.text) <= 84 for p in found)
 
 
 @pytest.mark.parametrize(("name", "read"), [("textgrid", read_textgrid), ("elan", read_elan)])

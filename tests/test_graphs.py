@@ -7,7 +7,7 @@ import pytest
 import reference_search as reference
 from senone.errors import SenoneError
 from senone.graph import expansion
-from senone.graph.compilation import decoding_graph, phone_graph, transcript_graph
+from senone.graph.compilation import decoding_graph, transcript_graph
 from senone.graph.grammar import ngram_graph
 from senone.graph.openfst import optimize
 from senone.hmm.alignment import PAUSE
@@ -15,7 +15,9 @@ from senone.hmm.tree import aligned_outputs
 from senone.hmm.tying import grow_tree
 from senone.interfaces import FILLERS, FIRST_WORD, POSITIONS, Alignment, BestPath, Units
 from senone.language.kneser_ney import estimate
+from senone.language.knowledge import Language
 from senone.language.lexicon import Pronunciation
+from senone.language.text import Normalizer
 from senone.language.vocabulary import SILENCE_COST, Vocabulary
 from senone.recognition.timing import Clock, recognized_words
 
@@ -28,6 +30,10 @@ LEXICON = {
 }
 VOCABULARY = Vocabulary.build(LEXICON, PHONES, noisy=False)
 SENTENCES = [["a", "cab"], ["ab"], ["eh", "ab", "a"], ["cab", "cab", "a"], ["a"]]
+
+
+def language_of(lm):
+    return Language(Normalizer(), VOCABULARY, lm, spelled=False)
 
 
 def random_units(rng, states):
@@ -84,17 +90,18 @@ def brute_force(units, scores, sentence_cost):
 
 
 @pytest.mark.parametrize(
-    ("seed", "states", "frames"), [(0, 1, 5), (1, 1, 5), (2, 2, 8), (3, 3, 10)]
+    ("seed", "states", "frames", "order"), [(0, 1, 5, 2), (1, 1, 5, 4), (2, 2, 8, 3), (3, 3, 10, 2)]
 )
-def test_decoding_graph_gives_the_best_words_and_times_of_all(seed, states, frames):
+def test_decoding_graph_gives_the_best_words_and_times_of_all(seed, states, frames, order):
+    """A bigram is compiled in. Longer ones are applied in the search, which backs off exactly."""
     rng = np.random.default_rng(seed)
-    units, lm = random_units(rng, states), estimate(SENTENCES, 2)
-    graph = decoding_graph(phone_graph(lm, VOCABULARY), units)
+    units, lm = random_units(rng, states), estimate(SENTENCES, order)
+    graph = decoding_graph(language_of(lm), units, compile_lm=order == 2)
     for _ in range(3):
         scores = rng.normal(scale=4, size=(frames, units.outputs))
-        cost, marks = reference.search(graph, scores)
+        cost, marks = reference.search(graph.graph, scores, lm=graph.lm)
         path = BestPath(*np.array(marks).T, cost, True)
-        words = recognized_words(path, frames, VOCABULARY, Clock(0.0, 1.0))
+        words = recognized_words(path, frames, graph, Clock(0.0, 1.0))
         expected_cost, expected_words = brute_force(units, scores, lambda s: -lm.log_prob(s))
         assert cost == pytest.approx(expected_cost, abs=0.02)  # OpenFst quantises the weights.
         assert [(word.word, word.start, word.end) for word in words] == expected_words
@@ -113,7 +120,7 @@ def test_transcript_graph_holds_every_way_to_say_the_words(sentence):
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 def test_word_graph_scores_sentences_as_the_lm_does(order):
     lm = estimate(SENTENCES, order)
-    graph = ngram_graph(lm, VOCABULARY)
+    graph = ngram_graph(lm, VOCABULARY.index)
     for sentence in itertools.product(SPELLINGS, repeat=3):
         total, state = 0.0, 0
         for word in [*VOCABULARY.encode(sentence).tolist(), None]:
@@ -123,7 +130,7 @@ def test_word_graph_scores_sentences_as_the_lm_does(order):
 
 
 def test_optimising_shares_prefixes_and_keeps_every_path():
-    spelled = expansion.spell(ngram_graph(estimate(SENTENCES, 2), VOCABULARY), VOCABULARY)
+    spelled = expansion.spell(ngram_graph(estimate(SENTENCES, 2), VOCABULARY.index), VOCABULARY)
     optimized = optimize(spelled, sum_paths=True)
 
     def best_costs(graph):
@@ -146,3 +153,11 @@ def test_a_graph_that_cannot_be_determinised_is_an_error_not_a_hang(monkeypatch)
     arcs += [(1, 2, 0, 0.0, 3), (2, 3, 0, 0.0, 3)]
     with pytest.raises(SenoneError, match="OpenFst could not"):
         optimize(reference.make_graph(arcs, [np.inf] * 3 + [0.0]), sum_paths=False)
+
+
+def test_a_graph_that_would_not_fit_is_refused_with_the_pruning_that_would(monkeypatch):
+    lm, units = estimate(SENTENCES, 3), random_units(np.random.default_rng(0), 1)
+    monkeypatch.setattr("senone.graph.compilation.memory_bytes", lambda: 20 * 3500)
+    with pytest.raises(SenoneError, match="senone lm prune --size 18"):
+        decoding_graph(language_of(lm), units, compile_lm=True)
+    assert decoding_graph(language_of(lm), units).lm is not None

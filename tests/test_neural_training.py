@@ -95,7 +95,7 @@ def test_word_times_agree_with_the_gmms(families, recognizer, spoken, name):
 def test_greedy_decoding_needs_no_graph_and_only_suits_spelling_units(families, spoken):
     greedy = senone.Recognizer.load(families.run, ["decoder=greedy"])
     results = [(greedy.transcribe(samples, 16000).text, u.text) for u, samples in spoken]
-    assert greedy.graph is None
+    assert greedy.pipeline.graph() is None
     assert np.mean([heard == said for heard, said in results]) > 0.2
     assert greedy.align(spoken[0][1], spoken[0][0].text, 16000).text == spoken[0][0].text
     with pytest.raises(SenoneError, match="have to spell words"):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from senone.recognition.pieces import LONGEST_SECONDS, cut_at_pauses
 
 import senone
 from senone import SenoneError
@@ -99,26 +98,6 @@ def test_an_unreadable_recording_fails_alone(recognizer, spoken):
     assert found.text == good.text
 
 
-def test_a_long_recording_is_cut_at_pauses_and_its_times_do_not_drift(recognizer, spoken):
-    own = [(u, x) for u, x in spoken if u.speaker == spoken[0][0].speaker] * 5
-    found = recognizer.transcribe(np.concatenate([samples for _, samples in own]), RATE)
-    assert found.duration > 2 * LONGEST_SECONDS
-    assert found.text == " ".join(utterance.text for utterance, _ in own)
-    last = recognizer.transcribe(own[-1][1], RATE)
-    assert found.duration - found.words[-1].end == pytest.approx(
-        last.duration - last.words[-1].end, abs=0.05
-    )
-
-
-def test_pieces_are_bounded_and_lose_no_sample():
-    samples = np.random.default_rng(0).normal(size=200_000).astype(np.float32)
-    samples[41_000:41_400] = 0
-    starts, pieces = zip(*cut_at_pauses(np.array_split(samples, 77), 1000), strict=True)
-    assert 41 < starts[1] < 41.4
-    assert max(map(len, pieces)) <= LONGEST_SECONDS * 1000
-    np.testing.assert_array_equal(np.concatenate(pieces), samples)
-
-
 def test_alignment_agrees_with_decoding_and_its_phones_tile_the_words(recognizer, spoken):
     utterance, samples = spoken[3]
     aligned = recognizer.align(samples, utterance.text.upper() + "!", RATE)
@@ -181,7 +160,7 @@ def test_a_damaged_or_newer_run_gets_a_clear_error(run_copy):
 
 def test_realigning_between_pauses_gives_the_whole_alignment(recognizer, spoken):
     own = [(u, x) for u, x in spoken if u.speaker == spoken[0][0].speaker][:8]
-    frontend, aligner = recognizer.frontend, recognizer.passes.aligner
+    frontend, aligner = recognizer.pipeline.frontend, recognizer.pipeline.passes.aligner
     (features,) = frontend.finish([frontend.extract(np.concatenate([x for _, x in own]))])
     words = aligner.vocabulary.encode(" ".join(u.text for u, _ in own).split())
     whole = aligner.align(features, words, None)

@@ -9,7 +9,7 @@ import pytest
 
 import reference_search as reference
 from networks import make
-from senone.graph.compilation import decoding_graph, phone_graph
+from senone.graph.compilation import decoding_graph
 from senone.graph.expansion import TRANSITION_SCALE
 from senone.hmm.alignment import PAUSE, Aligner, stretched
 from senone.hmm.topology import SKIP_COST, fewest_frames
@@ -17,7 +17,7 @@ from senone.hmm.tree import aligned_outputs, monophone_tree
 from senone.interfaces import BLANK, Alignment, Head, Units
 from senone.language.kneser_ney import estimate
 from senone_ctc.units import middle_states
-from test_graphs import PHONES, SENTENCES, VOCABULARY, random_units, sayings
+from test_graphs import PHONES, SENTENCES, VOCABULARY, language_of, random_units, sayings
 
 LM = estimate(SENTENCES, 2)
 
@@ -87,7 +87,7 @@ class Given(Head):
 def test_decoding_finds_the_best_of_all_paths(name, frames):
     rng = np.random.default_rng(frames)
     units = make_units(rng, name)
-    graph = decoding_graph(phone_graph(LM, VOCABULARY), units)
+    graph = decoding_graph(language_of(LM), units).graph
     for _ in range(2):
         scores = rng.normal(scale=5, size=(frames, units.outputs))
         expected, _ = brute_force(units, scores, lambda said: -LM.log_prob(said))

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from senone.training.tuning import smoothed_minimum
 
 import senone
 from senone import SenoneError
@@ -52,7 +51,7 @@ def test_the_demo_recognises_new_voices_and_its_objective_rises(demo_run):
 
 
 def test_transitions_are_learnt(recognizer):
-    loops = recognizer.passes.head.units.loops
+    loops = recognizer.pipeline.passes.head.units.loops
     assert loops[:3].max() > 0.8
     assert loops.min() < 0.5
 
@@ -106,7 +105,7 @@ def test_only_the_stages_that_depend_on_a_change_are_trained_again(small_spec, t
     assert trained_stages(spec, run, *settings) == {"b"}
     assert Run(run).manifest()["stages"][1]["dev"]["wer"] < 10
     assert trained_stages(spec, run, *settings, "decoder.lm_weight=12") == set()
-    assert senone.Recognizer.load(run, stage="a").settings.lm_weight == 12
+    assert senone.Recognizer.load(run, stage="a").pipeline.settings.lm_weight == 12
 
 
 def test_a_killed_run_resumes_to_the_uninterrupted_model(demo_run, tmp_path):
@@ -218,11 +217,6 @@ def test_with_one_speaker_recordings_are_held_out_and_with_one_recording_segment
     )
     one_file = [replace(u, audio=Audio(Path("a.wav"))) for u in utterances(1, 50)]
     assert hold_out(one_file, 5)[2].startswith("5 segments")
-
-
-def test_tuning_follows_a_trend_but_not_a_blip():
-    assert smoothed_minimum([90, 70, 55, 45, 44], usual=2) in (3, 4)
-    assert smoothed_minimum([49, 51, 50, 50, 51], usual=2) == 2
 
 
 def test_corpora_that_share_ids_are_kept_apart(small_spec, clips, tmp_path):

@@ -51,7 +51,7 @@ def test_reference_agrees_with_enumerating_every_path(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_search_finds_the_reference_path(seed):
     graph, scores = random_case(seed, frames=seed % 15)
-    path = run(graph, [scores], SearchSettings(2.0, word_penalty=0.7)).best()
+    path = run(graph, [scores], SearchSettings(2.0, word_penalty=0.7, look_ahead=seed % 3)).best()
     assert_same(path, reference.search(graph, scores, 2.0, 0.7))
 
 
@@ -77,7 +77,7 @@ def test_full_buffers_grow_without_changing_the_result(seed, monkeypatch):
 def test_tokens_in_one_state_are_kept_apart_by_their_lm_state(seed):
     lexicon = {word: [Pronunciation(("x",))] for word in "abc"}
     vocabulary = Vocabulary.build(lexicon, (*FILLERS, "x"), noisy=False)
-    lm = ngram_graph(estimate(["ab", "abc", "cab", "bb"], 3), vocabulary)
+    lm = ngram_graph(estimate(["ab", "abc", "cab", "bb"], 3), vocabulary.index)
     graph, scores = random_case(seed, words=len(vocabulary.words))
     assert_same(run(graph, [scores], lm=lm).best(), reference.search(graph, scores, lm=lm))
 
@@ -108,3 +108,12 @@ def test_costs_stay_exact_and_memory_flat_over_an_hour_of_frames():
 
 def test_impossible_scores_give_an_incomplete_path():
     assert not run(two_words(), [np.full((3, 2), -np.inf, np.float32)]).best().complete
+
+
+def test_looking_ahead_prunes_a_path_that_is_losing_ground():
+    scores = np.array([[0, -2], [-9, 0]], np.float32)
+    words = (
+        run(two_words(), [scores], SearchSettings(1.0, look_ahead=frames), beam=5).best().labels[0]
+        for frames in (0, 2)
+    )
+    assert [*words] == [FIRST_WORD + 1, FIRST_WORD]

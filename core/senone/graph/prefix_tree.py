@@ -37,7 +37,8 @@ def prefix_tree(language: Language, units: Units, word_costs: Array, ending: flo
 
 
 class _Tree:
-    """Each node has a state for just after its piece, and one for after blanks."""
+    """A node has a state for just after a piece, one for after blanks, and one for after a piece
+    that is all of its prefix."""
 
     def __init__(self, language: Language, units: Units, word_costs: Array, ending: float) -> None:
         self.blank, self.outputs = units.blank or 0, ~units.tree.roots[:, 0]
@@ -49,7 +50,7 @@ class _Tree:
         self.texts = ["".join(vocabulary.spelling(vocabulary.words[word])) for word in self.words]
         self.nodes, self.look_ahead = _prefixes(self.texts, word_costs[self.words])
         (start,), self.openings = self.draft.states(1), self.draft.states(2)
-        self.states = self._pausing(len(self.nodes))
+        self.states = self._pausing(len(self.nodes), 3)
         # Not every model marks the first word.
         self.draft.add(start, self.states[[ROOT, MARKED], 0])
         self.draft.final[self.states[[ROOT, MARKED]]] = ending
@@ -59,9 +60,9 @@ class _Tree:
         if language.spells_unknown:
             self._add_speller(Speller.of(language, MOST_SPELLING_ARCS), units, lone_ends)
 
-    def _pausing(self, count: int) -> Array:
-        states = self.draft.states(2 * count).reshape(count, 2)
-        self.draft.add(states[:, 0], states[:, 1], self.blank)
+    def _pausing(self, count: int, kinds: int) -> Array:
+        states = self.draft.states(kinds * count).reshape(count, kinds)
+        self.draft.add(states[:, ::2], states[:, 1:2], self.blank)
         return states
 
     def _add_gaps(self, spaces: bool) -> None:
@@ -70,14 +71,9 @@ class _Tree:
             sources = self.states[node, :, None]
             self.draft.add(sources, self.states[MARKED, 0], self.pieces.get(WORD_MARK, []))
             self.draft.add(sources, self.states[node, 0], self.pieces.get("", []))
-        if not spaces:
-            self.draft.add(self.states[MARKED], self.openings[ROOT], labels=WORD_END)
-        marks = WORD_MARK in self.pieces
-        opens = not spaces or any(
-            piece.startswith(WORD_MARK) for piece in self.pieces.keys() - {WORD_MARK}
-        )
-        for node in [ROOT] * opens + [MARKED] * (marks or spaces):
-            self.draft.add(self.states[node], self.openings[node], labels=WORD_END)
+        self.draft.add(self.states[MARKED], self.openings[MARKED], labels=WORD_END)
+        if not spaces or any(piece[1:] and piece[0] == WORD_MARK for piece in self.pieces):
+            self.draft.add(self.states[[ROOT, MARKED]], self.openings[ROOT], labels=WORD_END)
 
     def _add_pieces(self) -> Array:
         """Returns the (node, output) of each arc that leaves the root for a word."""
@@ -91,7 +87,7 @@ class _Tree:
         ]
         sources, targets, outputs = np.array(found, np.int64).reshape(-1, 3).T
         costs, opens = self.look_ahead[targets] - self.look_ahead[sources], sources <= MARKED
-        ends = self.states[targets, 0]
+        ends = self.states[targets, 2 * (sources == ROOT)]
         self.draft.add(
             self.openings[sources[opens]], ends[opens], outputs[opens], costs=costs[opens]
         )
@@ -107,8 +103,9 @@ class _Tree:
         lone = np.isin(ends, firsts)
         closing, after = draft.states(1 + lone.sum()), draft.states(lone.sum())
         draft.add(closing, [self.states[ROOT, 0], *after], labels=WORD_END)
-        targets, owed = closing[lone * lone.cumsum()], costs - self.look_ahead[ends]
-        draft.add(self.states[ends, 0], targets, EPSILON, FIRST_WORD + self.words, owed)
+        labels, owed = FIRST_WORD + self.words, costs - self.look_ahead[ends]
+        draft.add(self.states[ends, 0], closing[0], EPSILON, labels, owed)
+        draft.add(self.states[ends[lone], 2], closing[1:], EPSILON, labels[lone], owed[lone])
         draft.final[after] = self.ending
         draft.add(after, self.states[ROOT, 1], self.blank)
         for text, node in ((WORD_MARK, MARKED), ("", ROOT)):
@@ -118,14 +115,14 @@ class _Tree:
         for level in range(len(firsts).bit_length() if lone.any() else 0):
             blocks = draft.states((len(firsts) >> level) + 2)
             draft.add(after, blocks[own >> level ^ 1])
-            entries, costs = self.states[nodes, 0], self.look_ahead[nodes]
+            entries, costs = self.states[nodes, 2], self.look_ahead[nodes]
             draft.add(blocks[ranks >> level], entries, outputs, costs=costs)
         return after
 
     def _add_speller(self, speller: Speller, units: Units, lone_ends: Array) -> None:
         draft, (histories, letters) = self.draft, speller.costs.shape
         outputs, labels, costs = self.outputs[speller.phones], ~speller.phones, speller.costs.copy()
-        states = self._pausing(histories)
+        states = self._pausing(histories, 2)
         entries = states[:, 0]
         if histories <= letters:  # A state is copied for each way in, so it should have few arcs.
             entries = draft.states(histories)

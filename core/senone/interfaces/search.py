@@ -27,6 +27,8 @@ class SearchOptions(Options):
     compile_lm: bool | None = None
     """Whether the LM is compiled into the graph, or applied during the search. By default it is
     compiled, unless it is large or the model spells its words."""
+    look_ahead: float = Field(0.03, ge=0, le=0.2)
+    """HMM paths are pruned as if their frame's score went on for so many more seconds."""
     blank_margin: float = Field(8.0, gt=0)
     """In CTC, frames are skipped while the blank beats every label by this many natural logs."""
     lattice_beam: float = Field(6.0, gt=0, le=1e6)
@@ -54,6 +56,8 @@ class SearchSettings:
     """This and the floor have been applied to the scores that a decoder is fed."""
     prior_floor: float = 0.0
     beam_scale: float = 1.0
+    look_ahead: float = 0.0
+    """In frames."""
     lattice_beam: float = 0.0
     """If 0, no lattice is made, and memory holds only the paths still alive."""
 

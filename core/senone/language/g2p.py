@@ -44,9 +44,10 @@ class Pronouncer:
         self.lm = ngram_graph(lm, {name: 1 + int(name) for name in numbers.values()})
         self.letters = {letter: n for n, letter in enumerate(dict(self.pairs))}
         draft = Draft()
-        draft.final[draft.states(1)] = 0
+        (state,) = draft.states(1)
+        draft.final[state] = 0
         inputs = [self.letters[letter] for letter, _ in self.pairs]
-        draft.add(0, 0, inputs, FIRST_WORD + 1 + np.arange(len(self.pairs)))
+        draft.add(state, state, inputs, FIRST_WORD + 1 + np.arange(len(self.pairs)))
         self.graph = draft.graph()
         self.decoder = installed().find("decoder", "viterbi").create(SearchOptions(beam=BEAM))
 

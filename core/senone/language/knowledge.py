@@ -23,6 +23,7 @@ from .variants import Variants, with_variants
 from .vocabulary import Vocabulary
 
 Sentences = Sequence[Sequence[str]]
+BLANKS_COST = 0.01
 LEAST_G2P_WORDS = 500
 """From a smaller lexicon, guesses are mostly wrong."""
 FLAGS: dict[str, Any] = {"spelled": False, "closed": True, "g2p": False, "learns_variants": False}
@@ -103,7 +104,10 @@ class Language:
 
     def _with_lexicon(self, lexicon: Lexicon, phones: tuple[str, ...] = ()) -> Self:
         noisy, phones = len(self.vocabulary.pause_phones) > 1, phones or self.vocabulary.phones
-        return replace(self, vocabulary=Vocabulary.build(lexicon, phones, noisy))
+        vocabulary = Vocabulary.build(lexicon, phones, noisy)
+        if self.pieces:  # CTC has blanks between most words, paused or not.
+            vocabulary.pause_costs[0] = BLANKS_COST
+        return replace(self, vocabulary=vocabulary)
 
     def state(self) -> State:
         ngrams = {

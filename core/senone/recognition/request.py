@@ -96,7 +96,7 @@ class Request:
         tuned = dict(kept if self.tuned is None else self.tuned)
         problems: list[Problem] = []
         document = apply_settings(as_node({"decoder": usual | tuned}, place), self.decoder_settings)
-        if choice := choose("decoder", document, "", None, problems):
+        if (choice := choose("decoder", document, "", None, problems)) and not problems:
             decoder: AnyDecoder = choice.create()
             return decoder
         raise SenoneError(problems)

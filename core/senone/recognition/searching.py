@@ -100,7 +100,7 @@ class Searcher:
         graph, decoder, blank = self.graph, self.decoder, self.head.units.blank
         assert graph and isinstance(decoder, Decoder)
         settings = (
-            replace(self.settings, lattice_beam=lattice_beam) if lattice_beam else self.settings
+            replace(self._searching, lattice_beam=lattice_beam) if lattice_beam else self._searching
         )
         search, frames = decoder.start(graph.graph, settings, graph.lm), 0
         skipper = None if blank is None else BlankSkipper(blank, decoder.options.blank_margin)
@@ -137,6 +137,14 @@ class Searcher:
     @cached_property
     def shift(self) -> Floats | None:
         return prior_shift(self.head, self.settings)
+
+    @cached_property
+    def _searching(self) -> SearchSettings:
+        """CTC's labels do not last, so there a frame says nothing of the next."""
+        assert isinstance(self.decoder, Decoder)
+        units = self.head.units
+        frames = self.decoder.options.look_ahead * units.frame_rate * (units.blank is None)
+        return replace(self.settings, look_ahead=frames)
 
     def _spell(self, scores: Iterable[Floats], clock: Clock, wanted: Wanted) -> Heard:
         assert not isinstance(self.decoder, Decoder)

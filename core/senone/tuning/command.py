@@ -69,7 +69,7 @@ def tune(
     if not (words := sum(map(len, dev.references))):
         raise SenoneError([*problems, Problem("There are no transcribed words to tune on.")])
     best, grid, replay = tune_weights(dev, searcher, step.part(0.5, 0.7))
-    seconds, beams = dev.scores.lengths.sum() / searcher.head.units.frame_rate, []
+    seconds, beams = int(dev.scores.lengths.sum()) / searcher.head.units.frame_rate, []
     for rank, scale in enumerate(BEAM_SCALES):
         beam = float(f"{scale * (widest := searcher.decoder.options.beam):.3g}")
         narrowed = replace(searcher, settings=replace(best, beam_scale=beam / widest))

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 Record = Any  # One element of a structured array; a kernel reads its fields as attributes.
-TOKEN = np.dtype([("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4")])
-"""The best path into one (graph state, LM state)."""
+TOKEN = np.dtype(
+    [("state", "i4"), ("lm_state", "i4"), ("cost", "f4"), ("trace", "i4"), ("outlook", "f4")]
+)
+"""The best path into one (graph state, LM state). It is pruned on its cost plus its outlook."""
 TRACE = np.dtype([("label", "i4"), ("frame", "i4"), ("previous", "i4")])
 """A labelled arc of a path."""
 LINK = np.dtype([("source", "i4"), ("arc", "i4"), ("cost", "f4"), ("target", "i4")])
@@ -17,7 +19,12 @@ MARK = -1
 VISIT = np.dtype([("token", "i4"), ("cost", "f4")])
 STATUS = np.dtype(
     [
-        *[("scale", "f4"), ("word_penalty", "f4"), ("unknown_penalty", "f4")],
+        *[
+            ("scale", "f4"),
+            ("outlook_scale", "f4"),
+            ("word_penalty", "f4"),
+            ("unknown_penalty", "f4"),
+        ],
         *[("beam", "f4"), ("lattice_beam", "f4"), ("max_active", "i4")],
         ("last_beam", "f4"),  # As `max_active` narrowed it.
         ("best", "i4"),  # The cheapest token.

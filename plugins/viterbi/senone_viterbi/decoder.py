@@ -39,7 +39,8 @@ class ViterbiSearch(GraphSearch):
         beam = options.beam * settings.beam_scale
         self.status = np.zeros(1, buffers.STATUS)
         self.status[0] = (
-            *(1 / settings.lm_weight, settings.word_penalty, settings.unknown_penalty),
+            *(1 / settings.lm_weight, settings.look_ahead / settings.lm_weight),
+            *(settings.word_penalty, settings.unknown_penalty),
             *(beam, settings.lattice_beam, options.max_active, beam, 0, -1, 0, 0, 0, 1, 0.0),
         )
         self.now = self.status[0]

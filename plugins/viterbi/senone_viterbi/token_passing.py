@@ -2,6 +2,9 @@
 
     cost[t + 1][arc.target] = min(cost[t][source] + arc.cost - scale * scores[t, arc.input])
 
+A path that fits this frame badly will fit the next few badly too, so it is pruned as if it had
+already paid for them (the temporal look-ahead of Nolden, Schlüter and Ney, 2011).
+
 Whether an arc stays in the beam, or wins its token, cannot be predicted, and a mispredicted branch
 costs more than the arc. So a frame is a few flat loops that always write, and only sometimes count
 what they wrote.
@@ -18,8 +21,9 @@ from .prefetching import prefetch
 
 BINS = 128
 AHEAD = 8
+LINE = 16  # The scores in a line of the cache.
 BEAM_SLACK = np.float32(0.5)
-INFINITY = np.float32(np.inf)
+ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 at = np.uint32  # An index that is known not to be negative spares a test for it.
 
 
@@ -39,9 +43,11 @@ def advance(
                 table[slot] = 0
             now.stamp = 1
         if now.frame < 0:
-            count, _, _ = recombine(new, table, now.stamp, 0, 0, 0, np.float32(0), -1)
-            passed, floor, beam = first, np.float32(0), now.beam
+            count, _, _ = recombine(new, table, now.stamp, 0, 0, 0, ZERO, -1, ZERO)
+            passed, floor, beam = first, ZERO, now.beam
         else:
+            for column in range(0, scores.shape[1], LINE):
+                prefetch(scores[min(done + 1, len(scores) - 1)], column)
             passed, floor = expand_arcs(bounds, arcs, scores[done], old, links, status)
             if passed < 0:
                 return done, LINKS_FULL
@@ -51,8 +57,8 @@ def advance(
             if traced + passed - first > len(trace):
                 return done, TRACE_FULL
             count = pass_tokens(
-                bounds, arcs, lm_bounds, lm_arcs, old, new, table, trace, links, passed, status
-            )
+                bounds, arcs, lm_bounds, lm_arcs, scores[done], old, new, table, trace, links, passed, status
+            )  # fmt: skip
         now.linked = passed
         count, best, shortage = follow_epsilons(
             bounds, arcs, lm_bounds, lm_arcs, new, count, beam, table, visits, trace, links, status
@@ -73,9 +79,9 @@ def expand_arcs(
     bounds: Ints, arcs: Array, scores: Floats, old: Array, links: Array, status: Array
 ) -> tuple[int, np.float32]:
     """Link the consuming arcs that may be within the beam. Returns where the links end, or -1 if
-    they do not fit, and the least cost."""
+    they do not fit, and the least cost. As yet their costs include the outlook."""
     now = status[0]
-    active, scale, count = now.active, now.scale, now.linked
+    active, scale, count = now.active, now.scale + now.outlook_scale, now.linked
     beam, floor = min(now.last_beam + BEAM_SLACK, now.beam), INFINITY
     if active:  # The best token sets a tight cutoff for the rest.
         token = old[at(now.best)]
@@ -129,8 +135,8 @@ def prune(
 
 @bare_kernel
 def pass_tokens(
-    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, old: Array, new: Array,
-    table: Ints, trace: Array, links: Array, last: int, status: Array,
+    bounds: Ints, arcs: Array, lm_bounds: Ints, lm_arcs: Array, scores: Floats, old: Array,
+    new: Array, table: Ints, trace: Array, links: Array, last: int, status: Array,
 ) -> int:  # fmt: skip
     """Make the tokens that the frame's links lead to, and return their count."""
     now = status[0]
@@ -138,13 +144,15 @@ def pass_tokens(
     for index in range(at(now.linked), at(last)):
         link = links[index]
         prefetch(bounds, 2 * link.target)
-        token, label = old[at(link.source)], arcs[at(link.arc)].label
+        token, arc = old[at(link.source)], arcs[at(link.arc)]
+        label, outlook = arc.label, -now.outlook_scale * scores[at(arc.input)]
+        link.cost -= outlook
         lm_state, entry = token.lm_state, token.trace
         if label != NO_LABEL:
             link.cost, lm_state = charge_word(label, link.cost, lm_state, lm_bounds, lm_arcs, now)
             entry = record(trace, now, label, now.frame, entry)
         count, link.target, _ = recombine(
-            new, table, stamp, count, link.target, lm_state, link.cost, entry
+            new, table, stamp, count, link.target, lm_state, link.cost, entry, outlook
         )
     return count
 
@@ -161,8 +169,8 @@ def follow_epsilons(
     for index in range(count):
         token = new[at(index)]
         due += plan_visit(bounds, visits[at(due)], index, token.state, token.cost)
-        if token.cost < least:
-            best, least = index, token.cost
+        if token.cost + token.outlook < least:
+            best, least = index, token.cost + token.outlook
     while visited < due:
         prefetch(
             arcs, bounds[at(2 * new[at(visits[at(min(visited + AHEAD, due - 1))].token)].state + 1)]
@@ -184,13 +192,13 @@ def follow_epsilons(
             cost, lm_state = charge_word(
                 arc.label, token.cost + arc.cost, token.lm_state, lm_bounds, lm_arcs, now
             )
-            if not cost < cutoff:
+            if not cost + token.outlook < cutoff:
                 continue
             entry, link = token.trace, links[at(now.linked)]
             if arc.label != NO_LABEL:
                 entry = record(trace, now, arc.label, now.frame + 1, entry)
             count, target, won = recombine(
-                new, table, stamp, count, arc.target, lm_state, cost, entry
+                new, table, stamp, count, arc.target, lm_state, cost, entry, token.outlook
             )
             link.source, link.arc, link.cost, link.target = visit.token, index, cost, target
             now.linked += 1
@@ -208,11 +216,12 @@ def plan_visit(bounds: Ints, visit: Record, token: int, state: int, cost: np.flo
 @step
 def recombine(
     new: Array, table: Ints, stamp: int, count: int,
-    state: int, lm_state: int | np.int32, cost: np.float32, entry: int,
+    state: int, lm_state: int | np.int32, cost: np.float32, entry: int, outlook: np.float32,
 ) -> tuple[int, int, bool]:  # fmt: skip
     """Keep the path if it is the best into its key. Returns the count, the token, and whether it
     won. An empty slot of the table stands for a fresh token; a loser goes to the spare last one."""
     fresh = new[at(count)]
+    fresh.outlook = outlook
     fresh.state, fresh.lm_state, fresh.cost, fresh.trace = state, lm_state, INFINITY, entry
     slot = (state + lm_state * 0x3D4D51CB) * 0x9E3779B1 >> 20
     while True:
@@ -225,7 +234,7 @@ def recombine(
     table[at(slot)] = stamp + index
     won = cost < token.cost
     written = new[at((index | (won - 1)) & (len(new) - 1))]
-    written.cost, written.trace = cost, entry
+    written.cost, written.trace, written.outlook = cost, entry, outlook
     return count + (index == count), index, won
 
 
