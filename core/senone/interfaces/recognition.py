@@ -70,6 +70,10 @@ class Head(ABC):
     ) -> Iterator[Floats]:
         """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
 
+    def rough_score(self, features: Floats) -> Iterator[Floats]:
+        """Unadapted, and only as exact as a first pass needs."""
+        return self.score(features)
+
     def log_posteriors(self, features: Floats) -> Iterator[Floats]:
         """For a search without an LM: the scores before any priors are divided out."""
         return self.score(features)

@@ -108,7 +108,7 @@ class Passes:
 
         def words(number: int) -> Ints:
             assert quick.graph
-            labels = quick.search(quick.scores(features[number])).best().labels
+            labels = quick.search(self.head.rough_score(features[number])).best().labels
             said = labels[labels >= FIRST_WORD] - FIRST_WORD
             return self.vocabulary.encode([quick.graph.words[word] for word in said.tolist()])
 

@@ -35,7 +35,7 @@ from . import GmmOptions, schedule, transforms
 from .mixtures import Mixtures
 from .schedule import HMM_STATES
 
-REACH = 4
+REACH, ROUGH_STRIDE = 4, 3
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
 PRIOR_FRAMES = 50
@@ -98,6 +98,16 @@ class Gmm(AcousticModel[GmmOptions], Head):
     ) -> Iterator[Floats]:
         mixtures = self.unadapted if adaptation is None and self.unadapted else self.mixtures
         return mixtures.score(self.project(features, None, [adaptation]), outputs)
+
+    def rough_score(self, features: Floats) -> Iterator[Floats]:
+        """Frames are spliced from so many that the middle one can stand for its neighbours."""
+        frames, left = self.project(features, None, [None]), len(features)
+        middles = np.arange(ROUGH_STRIDE // 2, left + ROUGH_STRIDE // 2, ROUGH_STRIDE).clip(
+            max=left - 1
+        )
+        for scores in (self.unadapted or self.mixtures).score(frames[middles]):
+            yield np.repeat(scores, ROUGH_STRIDE, axis=0)[:left]
+            left -= ROUGH_STRIDE * len(scores)
 
     @property
     def adaptation_frames(self) -> range:
