@@ -1,6 +1,6 @@
 """The other CTC decoders, in an environment of their own, as pyctcdecode needs NumPy 1.
 
-usage: PYTHON ctc_peers.py SETUP.json      (needs pyctcdecode, flashlight-text, kenlm, kaldi-decoder)
+usage: PYTHON ctc_peers.py SETUP.json   (needs pyctcdecode, flashlight-text, kenlm, kaldi-decoder)
 
 Each line of stdin names a peer, a file of scores and settings; it answers with texts and seconds.
 """

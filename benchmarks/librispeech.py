@@ -63,9 +63,10 @@ def main() -> None:
         theirs = f"; Kaldi {kaldi[name]:.0f} s, {kaldi[name] / found[name]:.1f}x" if kaldi else ""
         print(f"{name:10}{found[name]:6.1f} s, {whole.megabytes:.0f} MB at most{theirs}")
     print(f"senone train, with tuning and the test set: {training.seconds:.0f} s")
-    load = f"import senone, time; R = senone.Recognizer; t = time.time(); R.load({str(run)!r}).pipeline.searcher; print(time.time() - t)"
+    load = "import senone, sys, time; opened = senone.Recognizer.load; started = time.time()\n"
+    load += "opened(sys.argv[1]).pipeline.searcher; print(time.time() - started)"
     print(
-        f"loading the model and its graph: {float(timed(sys.executable, '-c', load).output):.2f} s"
+        f"loading the model and its graph: {float(timed(sys.executable, '-c', load, run).output):.2f} s"
     )
 
 

@@ -45,7 +45,8 @@ class Part:
         self.references = [said[key] for key in self.scores]
         self.seconds = sum(map(len, self.scores.values())) / 100
         self.reading = self.run(
-            f"decode-faster-mapped --beam=0.01 --min-active=1 {MODEL} {GRAPH} ark:{self.archive} ark:/dev/null"
+            f"decode-faster-mapped --beam=0.01 --min-active=1 {MODEL} {GRAPH}"
+            f" ark:{self.archive} ark:/dev/null"
         )[1]
 
     def run(self, command: str) -> tuple[str, float]:
@@ -58,7 +59,8 @@ class Part:
         ) - before
 
     def kaldi(self, weight: float, lattice_beam: float = 0, **options: float) -> Point:
-        flags = f"--acoustic-scale={1 / weight} --beam={options['beam']} --max-active={options['max_active']}"
+        flags = f"--acoustic-scale={1 / weight} --beam={options['beam']}"
+        flags += f" --max-active={options['max_active']}"
         given = f"--allow-partial {flags} {MODEL} {GRAPH} ark:{self.archive}"
         words = dict(line.split()[::-1] for line in (self.work / WORDS).read_text().splitlines())
         if lattice_beam:
@@ -141,7 +143,7 @@ def main() -> None:
     given = parser.parse_args()
     work = given.work / "kaldi"
     weight = float((work / "exp/sat/decode_tune/scoring_kaldi/wer_details/lmwt").read_text())
-    decoder = partial(graph_decoder, work, lm_weight=weight)
+    decoder = partial(graph_decoder, work, lm_weight=weight, look_ahead=0.03)
     tune, test = Part(work, "tune"), Part(work, "eval")
     best_paths = {
         OURS: [

@@ -20,7 +20,8 @@ def own_cache(tmp_path_factory):
     """Graphs of outside models would otherwise go to the user's cache."""
     folder = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("senone.recognition.loading.user_cache_path", lambda name: folder)
+        for module in ("recognition.loading", "tuning.command"):
+            patch.setattr(f"senone.{module}.user_cache_path", lambda name: folder)
         yield
 
 

@@ -30,7 +30,11 @@ def test_another_toolkits_graph_is_searched(const, tmp_path):
     decoder = ScoreDecoder.for_graph(write_fst(tmp_path, const=const), lattice_beam=30)
     for wanted in ({}, {"nbest": 2}):
         (found,) = decoder.decode([frames(0, 1, 1, 0, 1, 0, 2, 2)], **wanted)
-        assert found.text == "yes yes no"
+        assert [(w.word, w.start, w.end) for w in found.words] == [
+            ("yes", 0.01, 0.04),
+            ("yes", 0.04, 0.06),
+            ("no", 0.06, 0.08),
+        ]
     turned = ScoreDecoder.for_graph(tmp_path / "graph.fst", columns=[2, 1, 0])
     assert turned.decode([frames(2, 0, 0)])[0].text == "no"
 

@@ -117,6 +117,15 @@ def test_a_checkpoints_own_code_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_checkpoint_cannot_choose_code_for_its_attention(tmp_path):
+    save_checkpoint(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"attn_implementation": "other"}))
+    frontend = senone.Recognizer.load(f"hf:{tmp_path}").pipeline.frontend
+    assert frontend.network.config._attn_implementation == "sdpa"
+    assert len(frontend.extract(np.ones(100 * 16000, np.float32))) == 4999
+
+
 def test_init_offers_it_for_a_tiny_corpus(cli, small_spec, tmp_path):
     table = small_spec().with_name("train.tsv")
     assert "--pretrained" in cli("init", table, "-o", tmp_path / "plain.yaml")[1]

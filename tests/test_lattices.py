@@ -241,3 +241,8 @@ def test_least_risk_lowers_the_expected_edits_over_random_lattices():
         )
         gains.append(before - after)
     assert np.mean(gains) > 0.03 and min(gains) > -0.1
+
+
+def test_a_search_whose_paths_have_all_died_gives_an_empty_lattice():
+    graph, _ = random_case(0)
+    assert not len(search(graph, np.full((5000, 4), -np.inf, np.float32), 3.0).lattice().graph.arcs)

@@ -100,7 +100,7 @@ def test_an_imperfect_transcript_gives_a_corpus_of_only_what_was_said(
     (tmp_path / "talk.txt").write_text("\n".join(written))
     output = tmp_path / "cut/segments.jsonl"
     code, _, err = cli("align", demo_run, tmp_path / "talk.flac", "-f", "segments", "-o", output)
-    assert code == 0 and "the speech does not have them" in err
+    assert code == 0 and "not found in its speech" in err
     truth = senone.Recognizer.load(demo_run).transcribe(samples, RATE).words
     segments = senone.read_corpus(output)
     for one in segments:
@@ -114,3 +114,10 @@ def test_an_imperfect_transcript_gives_a_corpus_of_only_what_was_said(
 def test_the_transcript_of_other_speech_is_an_error(recognizer, talk):
     with pytest.raises(senone.SenoneError, match="does not fit its speech"):
         recognizer.align(talk[0], "it was the best of times it was the worst of times", RATE)
+
+
+def test_a_trusted_transcript_has_even_its_unheard_words_placed(recognizer, talk):
+    texts = [text for *_, text in talk[1]]
+    text = " ".join([*texts[:5], "xq " * 70, *texts[20:]])
+    assert len(recognizer.align(talk[0], text, RATE).omitted) >= 70
+    assert recognizer.align(talk[0], text, RATE, verify=False).text.split() == text.split()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,13 +17,17 @@ import senone
 from senone import SenoneError
 from senone.demo import SPEC
 from senone.events import Measured
+from senone.hmm.alignment import even_alignment, excerpt
+from senone.hmm.tree import aligned_outputs
 from senone.run import Run
 from senone.spec import load_spec
 from senone.storage import digest, load_arrays
+from senone.training.batching import chunked
 from senone_ctc.loss import Ctc
+from test_graphs import random_units
 from test_training import QUICK, notes, trained_stages
 
-EXAMPLES = Path(__file__).parents[1] / "examples/an4"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 TDNN = "[subsample, {use: cnn, channels: 64, dilation: [1, 2, 3]}]"
 TINY = "[subsample, {use: dnn, size: 16, layers: 2, window: 3}]"
 SIXFOLD = "{use: subsample, factor: 6}"
@@ -33,7 +38,7 @@ stages:
 - name: hybrid
   align_with: gmm
   model: [{{use: dnn, size: 96, layers: 2, bottleneck: 16}}]
-  training: {{epochs: 6, realign_every: 4}}
+  training: {{epochs: 6, realign_every: 4, chunk_frames: 100}}
 - {{name: tandem, align_with: hybrid, features_from: hybrid, model: {QUICK}}}
 - name: letters
   model: {TDNN}
@@ -133,7 +138,10 @@ def test_weights_that_do_not_fit_the_manifest_are_an_error(families, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "example", sorted({*EXAMPLES.glob("*.yaml")} - {EXAMPLES / "gmm.yaml"}), ids=lambda p: p.stem
+    "example",
+    # The pretrained one would take minutes. Its frontend is tested on a tiny checkpoint.
+    [path for path in sorted(EXAMPLES.glob("*/*.yaml")) if path.stem not in ("gmm", "pretrained")],
+    ids=lambda path: path.stem,
 )
 def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
     assert len(example.read_text().splitlines()) <= 40
@@ -141,6 +149,7 @@ def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
     settings = [
         f"data.root={corpus}",
         f"data.train={corpus}/train.tsv",
+        "data.dev=",
         "data.test=",
         "language.lm=",
     ]
@@ -383,3 +392,20 @@ senone.Recognizer.load({str(demo_run)!r}).transcribe([0.0] * 800, 8000)
 sys.exit("torch" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+def test_chunks_keep_each_frames_label_and_cover_the_speech(stride):
+    rng, lengths = np.random.default_rng(0), np.array([25, 400, 1001])
+    head, tree = SimpleNamespace(frames=lambda n: -(-n // stride)), random_units(rng, 3).tree
+    portions = chunked([0, 1, 2], lengths, 300, 100, head, rng)
+    chunks = [pair for one in portions for pair in zip(one.numbers, one.spans, strict=True)]
+    assert sorted(len(span) for _, span in chunks) == [25] + [100] * 14
+    for number, span in chunks:
+        whole = even_alignment(rng.integers(12, 24, 9), head.frames(lengths[number]), 3)
+        start, end = head.frames(span.start), head.frames(span.stop)
+        labels = [
+            np.repeat(*aligned_outputs([a], tree)) for a in (whole, excerpt(whole, start, end))
+        ]
+        assert labels[1].tolist() == labels[0][start:end].tolist()
+        assert len(labels[1]) == head.frames(len(span))

@@ -74,8 +74,8 @@ def test_without_an_lm_it_reads_as_greedy_decoding_does(tokens, blank):
     rng, decoder = np.random.default_rng(0), ScoreDecoder.for_ctc(tokens, blank)
     for _ in range(20):
         labels = np.repeat(rng.choice([*range(len(tokens))[:5], blank], 20), rng.integers(1, 3, 20))
-        scores = rng.uniform(0, 4, (len(labels), len(tokens)))
-        scores[range(len(labels)), labels] = 9
+        scores = rng.uniform(0, 1, (len(labels), len(tokens)))
+        scores[range(len(labels)), labels] = 1.01
         assert decoder.decode([scores])[0].text == collapsed(labels, tokens, blank)
 
 
@@ -151,7 +151,46 @@ def test_a_script_without_spaces_needs_no_separator(tmp_path):
     write_arpa(estimate(["你好", "好好世"], 2), tmp_path / "lm.arpa")
     for lm in (None, tmp_path / "lm.arpa"):
         (found,) = ScoreDecoder.for_ctc(tokens, lm=lm).decode([spiky("你你好_好世界_", tokens)])
-        assert found.text == "你好好世界"
+        assert [word.word for word in found.words] == [*"你好好世界"]
+
+
+def test_chinese_pieces_and_english_among_them(tmp_path):
+    tokens = ["<blk>", *"你好世界式", "世界", "▁OK", "▁GO", "ING"]
+    write_arpa(estimate(["你好世界", "式"], 2), tmp_path / "lm.arpa")
+    scores = spiky(["你", "世界", "_", "▁OK", "▁GO", "ING", "好"], tokens, 30)
+    for lm in (None, tmp_path / "lm.arpa"):
+        assert ScoreDecoder.for_ctc(tokens, lm=lm).decode([scores])[0].text == "你世界OK GOING好"
+    closed = ScoreDecoder.for_ctc(tokens, lm=tmp_path / "lm.arpa", vocabulary="closed")
+    assert [word.word for word in closed.decode([scores[:3]], nbest=1)[0].words] == [*"你世界"]
+
+
+@pytest.mark.parametrize(("tokens", "blank"), [(LETTERS, 0), (PIECES, 6)])
+def test_without_an_lm_the_alternatives_are_those_of_every_labelling(tokens, blank):
+    scores, costs = np.random.default_rng(0).normal(size=(4, len(tokens))), {}
+    for labels in itertools.product(range(len(tokens)), repeat=4):
+        text = collapsed(labels, tokens, blank)
+        costs[text] = min(-scores[range(4), labels].sum(), costs.get(text, math.inf))
+    (found,) = ScoreDecoder.for_ctc(tokens, **EXACT).decode([scores], nbest=30)
+    assert [one.text for one in found.alternatives] == sorted(costs, key=costs.get)[:30]
+
+
+def test_masked_scores_and_frames_lose_no_word(arpa):
+    scores = np.where(spiky("cab__|_a", LETTERS) > 0, 0, -np.inf)
+    scores = np.concatenate([scores[:4], np.full((3000, 5), -1e9), scores[4:]])
+    for wanted in ({}, {"nbest": 1}):
+        assert ScoreDecoder.for_ctc(LETTERS, lm=arpa).decode([scores], **wanted)[0].text == "cab a"
+
+
+def test_a_long_utterances_lattice_is_judged_in_parts(arpa, monkeypatch):
+    scores = spiky("cab__|_a_|_" * 30, LETTERS, 7) + np.random.default_rng(0).normal(size=(330, 5))
+    decoder = ScoreDecoder.for_ctc(LETTERS, lm=arpa)
+    (whole,) = decoder.decode([scores], nbest=5)
+    monkeypatch.setattr("senone.lattice.words.PART_SECONDS", 0.5)
+    (parted,) = decoder.decode([scores], nbest=5)
+    assert parted.alternatives == whole.alternatives
+    assert [w.confidence for w in parted.words] == pytest.approx(
+        [w.confidence for w in whole.words], abs=0.02
+    )
 
 
 def test_a_list_of_words_can_stand_in_for_an_lm(tmp_path):
@@ -186,6 +225,8 @@ def test_an_edited_lm_is_not_taken_from_the_cache(tmp_path):
         (lambda d: d.decode([np.full((2, 5), np.nan)]), "hold nan"),
         (lambda d: d.decode(np.zeros((9, 2, 5)), [9, 9]), "Put the batch first"),
         (lambda d: d.decode(np.zeros((2, 9, 5)), [1.0, 0.5]), "count of frames"),
+        (lambda d: d.decode(np.zeros((1, 9, 5)), [1.0]), "count of frames"),
+        (lambda d: ScoreDecoder.for_ctc([*"ab|"]), "blank=0"),
         (lambda d: ScoreDecoder.for_ctc(["_", "a", "b"]), "separator"),
         (lambda d: ScoreDecoder.for_ctc(LETTERS, 9), "The blank is 9"),
         (lambda d: ScoreDecoder.for_ctc(LETTERS, bean=3), 'Did you mean "beam"'),

@@ -71,3 +71,11 @@ def test_it_replaces_no_spec_and_takes_none_for_a_model(cli, run):
     code, _, err = cli("tune", run, run / "test.jsonl", "-o", run / "spec.yaml")
     assert code == 1 and "is there already" in err and (run / "spec.yaml").read_text() == spec
     assert "This is no model" in cli("decode", run / "spec.yaml", run / "test.jsonl")[2]
+
+
+def test_an_earlier_tuning_is_not_replaced_unasked(cli, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = (run / "test.jsonl", "--minutes", 0.2, "--set", "decoder.max_active=900")
+    assert cli("tune", run, *arguments)[0] == cli("tune", "tuned.yaml", *arguments)[0] == 0
+    assert "earlier tuning" in cli("tune", run, *arguments)[2]
+    assert "one of the inputs" in cli("decode", "tuned.yaml", arguments[0], "-o", "tuned.yaml")[2]

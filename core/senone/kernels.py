@@ -29,7 +29,8 @@ def _compile(function: F, **options: Any) -> F:
 def kernel(function: F) -> F:
     """Compile serial code that releases the GIL.
 
-    Call only kernels of the same file from it: Numba's cache misses edits in others.
+    Call only kernels of the same file from it, or of `graph.backoff`:
+    Numba's cache misses edits in others.
     """
     return _compile(function)
 

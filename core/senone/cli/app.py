@@ -182,8 +182,12 @@ def align(
     format: Format = None,
     output: Output = None,
     settings: Settings = None,
+    lm: Lm = None,
     lexicon: Lexicon = None,
     stage: Stage = None,
+    trust: Annotated[
+        bool, Option("--trust", help="Place every word, even in a long recording, or fail.")
+    ] = False,
     channel: Channel = None,
     columns: Columns = None,
     tiers: Tiers = None,
@@ -195,8 +199,8 @@ def align(
     from . import reading, transcribing
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
-    request = Request.of(model, settings or [], stage, lexicon=lexicon)
-    transcribing.align(request, job, format, output)
+    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon)
+    transcribing.align(request, job, format, output, trust)
 
 
 @app.command()

@@ -69,13 +69,14 @@ def decode(request: Request, job: Job, format: str | None, output: Path | None, 
     _write("Decoded", work, job, writer, output, request.inputs())
 
 
-def align(request: Request, job: Job, format: str | None, output: Path | None) -> None:
+def align(request: Request, job: Job, format: str | None, output: Path | None, trust: bool) -> None:
     writer = installed().find("format", name := format or implied_format(output, "jsonl")).create()
     if getattr(writer, "needs_lattices", False):
         raise SenoneError(f"The format {name} is for `senone decode`.")
 
     def work(utterances: Sequence[Utterance]) -> Results:
-        return load(request).align_all(utterances, verify=getattr(writer, "needs_verifying", False))
+        verify = getattr(writer, "needs_verifying", False) or (False if trust else None)
+        return load(request).align_all(utterances, verify=verify)
 
     _write("Aligned", work, job, writer, output, request.inputs())
 
@@ -118,9 +119,8 @@ def _write(
 def _note_omitted(utterance: Utterance, result: Hypothesis) -> None:
     if result.omitted:
         count, total = counted(len(result.omitted), "word"), len(result.omitted) + len(result.words)
-        message = (
-            f'Left out of "{utterance.id}", as the speech does not have them: {count} of {total:,}.'
-        )
+        message = f'Left out of "{utterance.id}", as they were not found in its speech:'
+        message += f" {count} of {total:,}. --trust places every word."
         show_problem(Problem(message, utterance.place))
 
 

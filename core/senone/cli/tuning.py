@@ -23,13 +23,7 @@ USUAL_FILE, SHOWN_STEPS, BAR = Path("tuned.yaml"), 3, 24
 
 
 def tune(request: Request, job: Job, minutes: float, output: Path | None, as_json: bool) -> None:
-    others = request.without((*WEIGHTS, "beam")).settings
-    if (
-        request.source or request.files or others or request.tuned is not None
-    ):  # A run keeps no such.
-        output = output or USUAL_FILE
-    if output:
-        _protect(output, job)
+    output = _destination(request, output, job)
     utterances, problems = job.read()
     load_graph(recognizer := load(request.untuned()))
     with Progress(
@@ -47,10 +41,6 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
                 bar.update(task, completed=event.fraction)
 
         found = command.tune(recognizer, utterances, minutes, Step(listen))
-    if output:
-        replace(request.without(found.options), tuned=found.options).save(output)
-    else:
-        command.keep_in_run(request, found.options)
     saved = str(output or request.model)
     if as_json:
         grid = asdict(found.grid) | {"errors": found.grid.errors.tolist()}
@@ -60,6 +50,11 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
         )
     else:
         _show(found, "WER" if recognizer.language.normalizer.spaces else "CER")
+    if output:
+        replace(request.without(found.options), tuned=found.options).save(output)
+    else:
+        command.keep_in_run(request, found.options)
+    if not as_json:
         say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO")
     for problem in (failed := problems + found.unreadable):
         show_failure(problem)
@@ -67,7 +62,11 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
         raise SenoneError(f"{counted(len(failed), 'input')} above could not be used.")
 
 
-def _protect(output: Path, job: Job) -> None:
+def _destination(request: Request, given: Path | None, job: Job) -> Path | None:
+    """None for the run itself, which keeps weights and a beam but nothing else."""
+    others = request.source or request.files or request.without((*WEIGHTS, "beam")).settings
+    if not (output := given or request.saved_in or (USUAL_FILE if others else None)):
+        return None
     protect_inputs(output, job.inputs)
     if output.suffix.lower() not in SUFFIXES:
         raise SenoneError("Name a YAML file, such as tuned.yaml.", Place(output))
@@ -79,6 +78,10 @@ def _protect(output: Path, job: Job) -> None:
                 "This is there already, and is not from `senone tune`. Choose another with -o."
             )
             raise SenoneError(message, Place(output)) from None
+        if not (given or request.saved_in):
+            message = "This holds an earlier tuning. Name it, or another file, with -o."
+            raise SenoneError(message, Place(output))
+    return output
 
 
 def _show(found: Tuning, name: str) -> None:

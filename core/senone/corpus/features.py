@@ -92,7 +92,7 @@ def cached_features(
             speakers = by_speaker(_without(copies, failures))
             finished = (one for own in speakers for one in frontend.finish(extracted.take(own)))
             lengths, _ = write_rows(file, finished)
-        return {"lengths": lengths} | nested(frontend=frontend.state()), failures
+        return {"lengths": lengths} | nested(frontend=frontend.state() if fit else {}), failures
 
     rows, index, failures = _cached(path, frontend.size, compute)
     if fit:

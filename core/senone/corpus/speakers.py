@@ -47,16 +47,19 @@ def in_canonical_order(utterances: Sequence[Utterance]) -> list[Utterance]:
     return [utterance for own in grouped(ordered, voice_key) for utterance in own]
 
 
-def speaker_windows(utterances: Sequence[Utterance]) -> Iterator[tuple[list[int], list[list[int]]]]:
+def speaker_windows(
+    utterances: Sequence[Utterance], bulk: float = 1
+) -> Iterator[tuple[list[int], list[list[int]]]]:
     """Enough speakers at a time to keep the cores busy, and few enough to hold in memory.
 
     Gives the numbers of a window's utterances, and each speaker's positions within the window.
+    An hour counts as `bulk` hours, for features that take more room than usual.
     """
     numbers: list[int] = []
     speakers: list[list[int]] = []
     held = 0.0
     for speaker in by_speaker(utterances):
-        hours = sum(_rough_hours(utterances[number].audio) for number in speaker)
+        hours = bulk * sum(_rough_hours(utterances[number].audio) for number in speaker)
         parts = min(ceil(max(len(speaker) / MOST_UTTERANCES, hours / MOST_HOURS)), len(speaker))
         for part in range(parts):
             own = speaker[len(speaker) * part // parts : len(speaker) * (part + 1) // parts]

@@ -5,6 +5,8 @@ in any way. The rest of the LM is applied during the search.
 """
 
 from collections import defaultdict
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from senone.interfaces import (
     EPSILON,
     FILLERS,
     FIRST_WORD,
+    NO_LABEL,
     UNKNOWN_LABEL,
     WORD_END,
     WORD_MARK,
@@ -24,7 +27,7 @@ from senone.language.knowledge import Language
 from .drafting import Draft
 from .expansion import add_loops
 from .grammar import UNKNOWN_COST
-from .spelling import Speller
+from .spelling import Speller, roles
 
 MOST_SPELLING_ARCS = 1_000_000
 ROOT, MARKED = 0, 1
@@ -57,8 +60,21 @@ class _Tree:
         self._add_gaps(language.normalizer.spaces)
         first_arcs = self._add_pieces()
         lone_ends = self._add_word_ends(word_costs[self.words], first_arcs)
-        if language.spells_unknown:
-            self._add_speller(Speller.of(language, MOST_SPELLING_ARCS), units, lone_ends)
+        self._add_phrases(language, word_costs)
+        if not len(self.words):
+            self._add_free_spelling(language, units)
+        elif language.spells_unknown:
+            self._add_speller(language, units, lone_ends)
+
+    def _add_all_but(self, sources: Array, barred: Array, ranks: Array, *arcs: Any) -> None:
+        """From each source, the arcs whose rank is not its barred one, with no arc for each pair:
+        those are a block of each size, the barred one's neighbour, their neighbours, and so on."""
+        top = max(ranks.max(initial=0), barred.max(initial=0), 1)
+        for level in range(int(top).bit_length() if len(sources) else 0):
+            blocks = self.draft.states((top >> level) + 2)
+            is_used = np.isin(barred >> level ^ 1, ranks >> level)
+            self.draft.add(sources[is_used], blocks[barred >> level ^ 1][is_used])
+            self.draft.add(blocks[ranks >> level], *arcs)
 
     def _pausing(self, count: int, kinds: int) -> Array:
         states = self.draft.states(kinds * count).reshape(count, kinds)
@@ -106,32 +122,37 @@ class _Tree:
         labels, owed = FIRST_WORD + self.words, costs - self.look_ahead[ends]
         draft.add(self.states[ends, 0], closing[0], EPSILON, labels, owed)
         draft.add(self.states[ends[lone], 2], closing[1:], EPSILON, labels[lone], owed[lone])
-        draft.final[after] = self.ending
-        draft.add(after, self.states[ROOT, 1], self.blank)
-        for text, node in ((WORD_MARK, MARKED), ("", ROOT)):
-            draft.add(after[:, None], self.states[node, 0], self.pieces.get(text, []))
-        # All first pieces but one are a block of each size: its neighbour, their neighbours, ...
-        own, (nodes, outputs) = np.searchsorted(firsts, ends[lone]), first_arcs.T
-        for level in range(len(firsts).bit_length() if lone.any() else 0):
-            blocks = draft.states((len(firsts) >> level) + 2)
-            draft.add(after, blocks[own >> level ^ 1])
-            entries, costs = self.states[nodes, 2], self.look_ahead[nodes]
-            draft.add(blocks[ranks >> level], entries, outputs, costs=costs)
+        self._add_word_gap(after, ROOT)
+        barred, (nodes, outputs) = np.searchsorted(firsts, ends[lone]), first_arcs.T
+        arcs = self.states[nodes, 2], outputs, NO_LABEL, self.look_ahead[nodes]
+        self._add_all_but(after, barred, ranks, *arcs)
         return after
 
-    def _add_speller(self, speller: Speller, units: Units, lone_ends: Array) -> None:
-        draft, (histories, letters) = self.draft, speller.costs.shape
+    def _add_phrases(self, language: Language, costs: Array) -> None:
+        """Where each character is a word, a piece may hold several words."""
+        numbers = {language.vocabulary.words[word]: word for word in self.words.tolist()}
+        alone = roles([*self.pieces], language)[1]
+        for piece, outputs in compress(self.pieces.items(), alone):
+            words = language.normalizer.words(piece.lstrip(WORD_MARK))
+            if piece not in self.nodes and words and numbers.keys() >= set(words):
+                own, chain = [numbers[word] for word in words], self.draft.states(2 * len(words))
+                labels = [label for word in own for label in (FIRST_WORD + word, WORD_END)]
+                self.draft.add(self.openings[ROOT], chain[0], outputs, costs=costs[own].sum())
+                self.draft.add(chain, [*chain[1:], self.states[ROOT, 0]], labels=labels)
+
+    def _add_speller(self, language: Language, units: Units, lone_ends: Array) -> None:
+        """Here a piece that lasts two frames can be read twice, but then costs twice."""
+        speller, draft = Speller.of(language, MOST_SPELLING_ARCS), self.draft
+        (histories, letters), names = speller.costs.shape, [units.phones[n] for n in speller.phones]
         outputs, labels, costs = self.outputs[speller.phones], ~speller.phones, speller.costs.copy()
-        states = self._pausing(histories, 2)
+        states, (closing,) = self._pausing(histories, 2), draft.states(1)
         entries = states[:, 0]
         if histories <= letters:  # A state is copied for each way in, so it should have few arcs.
             entries = draft.states(histories)
             draft.add(entries, states[:, 0])
-        targets, (closing,) = entries[speller.onward], draft.states(1)
+        targets = np.where(roles(names, language)[1], closing, entries[speller.onward])
         openings = [(np.append(lone_ends, self.openings[ROOT]), 0, UNKNOWN_COST)]
-        if marks := [
-            n for n, phone in enumerate(speller.phones) if units.phones[phone] == WORD_MARK
-        ]:
+        if marks := [number for number, name in enumerate(names) if name == WORD_MARK]:
             history, cost = speller.onward[0, marks[0]], UNKNOWN_COST + costs[0, marks[0]]
             openings.append((self.openings[[MARKED]], history, cost))
             costs[:, marks] = np.inf
@@ -142,6 +163,33 @@ class _Tree:
         draft.add(states.T[..., None], targets, outputs, labels, costs)
         draft.add(entries, closing, costs=speller.endings)
         draft.add(closing, self.states[ROOT, 0], labels=WORD_END)
+
+    def _add_free_spelling(self, language: Language, units: Units) -> None:
+        """With no words known, each labelling of the frames has one path, which costs nothing."""
+        draft, numbers = self.draft, range(len(FILLERS), len(units.phones))
+        phones = np.array([n for n in numbers if units.phones[n] not in ("", WORD_MARK)], np.int64)
+        marked, alone = roles([units.phones[phone] for phone in phones], language)
+        opens, ranks = marked | alone, np.arange(len(phones))
+        said, ended, reopened = draft.states(3 * len(phones)).reshape(3, -1)
+        waiting, *opened = draft.states(3)
+        arcs = np.array([said, self.outputs[phones], ~phones])
+        draft.add(self.openings, opened, labels=UNKNOWN_LABEL)
+        draft.add(np.where(opens, opened[ROOT], opened[MARKED]), *arcs)
+        draft.add(said[~alone], waiting, self.blank)
+        draft.add(waiting, *arcs[:, ~opens])
+        self._add_all_but(said[~alone], ranks[~alone], ranks[~opens], *arcs[:, ~opens])
+        draft.add(said, ended, labels=WORD_END)
+        self._add_word_gap(ended, np.where(alone, MARKED, ROOT))
+        draft.add(ended, reopened, labels=UNKNOWN_LABEL)
+        self._add_all_but(reopened, ranks, ranks[opens], *arcs[:, opens])
+        self._add_all_but(reopened[alone], ranks[alone], ranks[~opens], *arcs[:, ~opens])
+
+    def _add_word_gap(self, ends: Array, nodes: Array | int) -> None:
+        """What may follow the ends of words besides a word. Blanks lead to these nodes."""
+        self.draft.final[ends] = self.ending
+        self.draft.add(ends, self.states[nodes, 1], self.blank)
+        for text, node in ((WORD_MARK, MARKED), ("", ROOT)):
+            self.draft.add(ends[:, None], self.states[node, 0], self.pieces.get(text, []))
 
 
 def _prefixes(texts: list[str], costs: Array) -> tuple[dict[str, int], Array]:

@@ -1,6 +1,7 @@
 """Words that the LM lacks: a loop of letters or pieces, weighted by how the known words go."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,14 +20,13 @@ from senone.interfaces import (
 from senone.language.kneser_ney import estimate
 from senone.language.knowledge import Language
 from senone.language.ngram import END, START
+from senone.language.text import is_unspaced
 
 from .drafting import Draft
 from .grammar import UNKNOWN_COST
 
 MOST_ORDER = 3
 MOST_COMPILED_ARCS, MOST_TRIPHONES = 50_000, 100_000
-LEAST_COST = 0.01
-"""Of a letter where no word is known. It makes a letter that lasts two frames count once."""
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,25 @@ class Speller:
         # A history is a number in that base, whose digit 0 stands before the word.
         histories = np.arange(max(base ** (order - 1), 2))[:, None]
         onward = (histories * base + np.arange(1, base)) % len(histories)
-        costs = np.full((len(histories), base), LEAST_COST, np.float32)
-        if words := [*filter(language.lm.indices.__contains__, vocabulary.words)]:
-            lm = estimate(map(vocabulary.spelling, words), order, names)
-            before = np.array([lm.indices[name] for name in (START, *names)], np.int32)
-            after = np.append(before[1:], lm.indices[END])
-            digits = np.indices((base,) * order).reshape(order, -1).T
-            rows = np.column_stack([before[digits[:, :-1]], after[digits[:, -1]]])
-            costs[:] = -lm.conditional(rows[:, -len(lm.orders) :]).reshape(-1, base)
-        if language.pieces and language.normalizer.spaces:
-            opens = np.array([name.startswith(WORD_MARK) for name in names])
-            costs[:, :-1][(histories == 0) != opens] = np.inf
+        words = filter(language.lm.indices.__contains__, vocabulary.words)
+        lm = estimate(map(vocabulary.spelling, words), order, names)
+        before = np.array([lm.indices[name] for name in (START, *names)], np.int32)
+        after = np.append(before[1:], lm.indices[END])
+        digits = np.indices((base,) * order).reshape(order, -1).T
+        rows = np.column_stack([before[digits[:, :-1]], after[digits[:, -1]]])
+        costs = np.empty((len(histories), base), np.float32)
+        costs[:] = -lm.conditional(rows[:, -len(lm.orders) :]).reshape(-1, base)
+        if language.pieces:
+            opens = np.logical_or(*roles(names, language))
+            costs[1:, :-1][:, opens] = np.inf
+            costs[0, :-1][~opens & language.normalizer.spaces] = np.inf
         return cls(phones, costs[:, :-1], onward if order > 1 else 1 + 0 * onward, costs[:, -1])
+
+
+def roles(pieces: Sequence[str], language: Language) -> tuple[Array, Array]:
+    """Which are marked as opening a word, and which are a word by themselves."""
+    alone = [not language.normalizer.spaces and is_unspaced(piece) for piece in pieces]
+    return np.array([piece.startswith(WORD_MARK) for piece in pieces], bool), np.array(alone, bool)
 
 
 def with_spelling(phones: Graph, language: Language) -> Graph:

@@ -79,6 +79,13 @@ def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:
     return Alignment(padded, np.diff(edges).reshape(-1, states))
 
 
+def excerpt(alignment: Alignment, start: int, end: int) -> Alignment:
+    """The phones outside it stay, with no frames, as they are the context of those inside."""
+    ends = alignment.durations.cumsum().clip(start, end)
+    durations = np.diff(ends, prepend=start).astype(np.int32)
+    return Alignment(alignment.phones, durations.reshape(alignment.durations.shape))
+
+
 def stretched(alignment: Alignment, frames: int, states: int) -> Alignment:
     """At another frame rate. With another number of states, they share each phone equally."""
     durations = alignment.durations

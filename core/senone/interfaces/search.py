@@ -10,13 +10,13 @@ WEIGHTS = ("lm_weight", "word_penalty", "unknown_penalty", "prior_scale", "prior
 
 
 class SearchOptions(Options):
-    beam: float = Field(18.0, gt=0, le=1e6)
+    beam: float = Field(18.0, gt=0)
     """Paths that cost this much more than the best are dropped. Wider is slower and safer."""
     max_active: int = Field(7000, ge=1, le=100_000_000)
     """About the most paths that are kept in one frame."""
-    lm_weight: float | None = Field(None, ge=1e-3, le=1e3)
+    lm_weight: float | None = Field(None, gt=0)
     """What acoustic log-likelihoods are divided by. Training picks it on dev."""
-    word_penalty: float | None = Field(None, ge=-1e3, le=1e3)
+    word_penalty: float | None = None
     """The cost added for each word. Training picks it on dev."""
     unknown_penalty: float | None = Field(None, ge=-1e3, le=1e3)
     """The further cost of spelling a word that the LM lacks. Training picks it on dev."""

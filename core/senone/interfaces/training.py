@@ -28,6 +28,8 @@ class TrainingOptions(Options):
     """End with the mean weights of so many epochs, those that were best on dev."""
     batch_frames: int | None = Field(None, ge=1, le=10_000_000)
     """The frames of features in a batch. By default, five utterances or at least 2,000."""
+    chunk_frames: int | None = Field(None, ge=10, le=100_000)
+    """Train a hybrid on stretches of so many frames of features, and not on whole utterances."""
     realign_every: int | None = Field(None, ge=1)
     """After each so many epochs, the network aligns the transcripts again."""
     pretrain_epochs: int = Field(0, ge=0, le=1000)
@@ -86,6 +88,9 @@ class Epoch:
     """Use only a fixed sample of this size."""
     batch_frames: int | None = None
     """Shuffle into batches of like lengths, of this size when padded. Else the order is fixed."""
+    chunk_frames: int | None = None
+    """Shuffle stretches of this size instead. Their alignments keep all the utterance's phones,
+    with no frames for those outside."""
 
 
 @dataclass(frozen=True)

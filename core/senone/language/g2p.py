@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from senone.errors import SenoneError
 from senone.graph.drafting import Draft
 from senone.graph.grammar import ngram_graph
 from senone.interfaces import FIRST_WORD, Array, Ints, SearchOptions, SearchSettings
@@ -37,6 +38,10 @@ class Pronouncer:
             if len(word) <= LONGEST_WORD
         ]
         sentences = _paired(entries[:: len(entries) // MOST_ENTRIES + 1])
+        if not sentences:
+            raise SenoneError(
+                "No pronunciation can be learnt: the lexicon's words are not spelled by sound."
+            )
         self.pairs = sorted({pair for sentence in sentences for pair in sentence})
         numbers = {pair: str(number) for number, pair in enumerate(self.pairs)}
         lm = estimate(([numbers[pair] for pair in own] for own in sentences), ORDER)
@@ -75,6 +80,8 @@ def _letters(word: str) -> str:
 def _paired(entries: list[tuple[str, tuple[str, ...]]]) -> list[list[tuple[str, tuple[str, ...]]]]:
     """Each entry as (letter, phones) pairs, unless it has too many phones for its letters."""
     ratios = [len(phones) / len(letters) for letters, phones in entries]
+    if min(ratios, default=np.inf) > MOST_PHONES:
+        return []
     most = int(np.clip(np.ceil(np.quantile(ratios, COVERED)), 2, MOST_PHONES))
     entries = [entry for entry, ratio in zip(entries, ratios, strict=True) if ratio <= most]
     numbers: dict[str, int] = {}

@@ -1,10 +1,10 @@
 """All that a recogniser knows of its language, built from a spec and kept with the model."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from .pieces import Pieces
 from .text import NOISE_TAG, Normalizer
 from .variants import Variants, with_variants
 from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from .g2p import Pronouncer
 
 Sentences = Sequence[Sequence[str]]
 BLANKS_COST = 0.01
@@ -44,6 +47,8 @@ class Language:
     g2p: bool | None = None
     """Whether words that the lexicon lacks get a guess. By default, if it is large enough."""
     learns_variants: bool = False
+    pronouncers: list["Pronouncer"] = field(default_factory=list, compare=False, repr=False)
+    """Holds the one that guesses, once it has been trained, for copies of the language too."""
 
     @property
     def spells_unknown(self) -> bool:
@@ -68,10 +73,10 @@ class Language:
         new = [word for word in dict.fromkeys(words) if word not in self.vocabulary.index]
         if not new or not (self.spelled or _guesses(self.g2p, len(self.vocabulary.words))):
             return self
-        known = self.vocabulary.lexicon()
-        return self._with_lexicon(
-            known | (self._spell(new) if self.spelled else _guess(known, new))
-        )
+        if not (self.spelled or self.pronouncers):
+            self.pronouncers.append(_pronouncer(self.vocabulary.lexicon()))
+        added = self._spell(new) if self.spelled else self.pronouncers[0].lexicon(new)
+        return self._with_lexicon(self.vocabulary.lexicon() | added) if added else self
 
     def _spell(self, words: Iterable[str]) -> Lexicon:
         if self.pieces is None:
@@ -91,11 +96,18 @@ class Language:
             entries = read_lexicon(lexicon, self.normalizer)
             if problems := _sayable(entries, self.vocabulary.phones)[1]:
                 raise SenoneError(problems.values())
-            language = replace(self._with_lexicon(entries), spelled=False)
+            language = replace(self._with_lexicon(entries), spelled=False, pronouncers=[])
         if lm:
             language = replace(language, lm=read_arpa(lm, self.normalizer))
-            if not (lexicon and self.pieces):
+            if language.spelled and not (lexicon and self.pieces):
                 language = language.with_words(_words_of(language.lm))
+            elif not (language.spelled or self.closed):
+                known, language = (
+                    language.vocabulary.index,
+                    language.with_words(_words_of(language.lm)),
+                )
+                guessed = [word for word in language.vocabulary.words if word not in known]
+                notes += _guess_notes(guessed, language.vocabulary.spelling, Place(lm))
         elif lexicon and (new := set(entries) - set(self.lm.vocabulary)):
             message = f"The model's LM lacks {counted(len(new), 'word')} of this lexicon, such as"
             notes.append(Problem(f'{message} "{min(new)}". Give --lm as well.', Place(lexicon)))
@@ -111,9 +123,9 @@ class Language:
 
     def state(self) -> State:
         ngrams = {
-            f"{order}.{field.name}": getattr(ngrams, field.name)
+            f"{order}.{own.name}": getattr(ngrams, own.name)
             for order, ngrams in enumerate(self.lm.orders)
-            for field in fields(Ngrams)
+            for own in fields(Ngrams)
         }
         words = {"words": pack_strings(self.lm.vocabulary), "order": np.array(len(self.lm.orders))}
         return nested(vocabulary=self.vocabulary.state(), lm=ngrams | words)
@@ -155,14 +167,13 @@ def build_language(
     if lexicon is None:
         lexicon = _spellings([*sorted(counts), *(_words_of(lm) if lm else ())], normalizer)
     elif _guesses(section.g2p, len(lexicon)):
-        wanted = dict.fromkeys([*sorted(counts), *(_words_of(lm) if lm else ())])
-        guessed = _guess(lexicon, [word for word in wanted if word not in lexicon])
-        lexicon = lexicon | guessed
-        if guessed:
-            word, (way,) = next(iter(guessed.items()))
-            example = f'such as "{word}", said {" ".join(way.phones)}'
-            message = f"Guessed {counted(len(guessed), 'word')} that this lacks, {example}."
-            notes.append(Problem(message, Place(section.lexicon or "")))
+        listed = _words_of(lm) if lm and section.vocabulary == "open" else ()
+        if lacking := [
+            word for word in dict.fromkeys([*sorted(counts), *listed]) if word not in lexicon
+        ]:
+            guessed = _pronouncer(lexicon).lexicon(lacking)
+            lexicon, place = lexicon | guessed, Place(section.lexicon or "")
+            notes += _guess_notes([*guessed], lambda word: guessed[word][0].phones, place)
     heard = {phone for word in counts for way in lexicon.get(word, ()) for phone in way.phones}
     if not heard:
         cause = "is in the lexicon" if counts else "is left after normalising"
@@ -220,10 +231,21 @@ def _guesses(g2p: bool | None, words: int) -> bool:
     return words >= LEAST_G2P_WORDS if g2p is None else g2p
 
 
-def _guess(lexicon: Lexicon, words: Sequence[str]) -> Lexicon:
+def _pronouncer(lexicon: Lexicon) -> "Pronouncer":
     from .g2p import Pronouncer  # It imports the kernels.
 
-    return Pronouncer(lexicon).lexicon(words) if words else {}
+    return Pronouncer(lexicon)
+
+
+def _guess_notes(
+    words: list[str], phones: Callable[[str], Sequence[str]], place: Place
+) -> list[Problem]:
+    if not words:
+        return []
+    example = f'such as "{words[0]}", said {" ".join(phones(words[0]))}'
+    return [
+        Problem(f"Guessed {counted(len(words), 'word')} that the lexicon lacks, {example}.", place)
+    ]
 
 
 def _spellings(words: Iterable[str], normalizer: Normalizer) -> Lexicon:

@@ -254,5 +254,10 @@ def _has_spaces(text: str) -> bool:
     return 7 * len(re.findall(f"[{UNSPACED}] +(?=[{UNSPACED}])", text)) > characters
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether it has a character of a script that is written without spaces."""
+    return bool(re.search(f"[{UNSPACED}]", text))
+
+
 def with_jamo(word: str) -> str:
     return re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), word)

@@ -114,8 +114,8 @@ def _close(
 
 @step
 def _add_members(steps: Steps, paid: float, members: list[tuple[int, float]]) -> int:
-    """Append the cheapest step into each state, and return a hash of them."""
-    key, previous = 1, -1
+    """Append the cheapest step into each state, and return a hash of them and their label."""
+    key, previous = steps[0][0] * 0x3D4D51CB, -1
     for _, state, cost in steps:
         if state != previous:
             members.append((state, cost - paid))

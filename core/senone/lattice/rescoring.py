@@ -20,7 +20,7 @@ class Rescoring:
     new: Graph
 
     def apply(self, lattice: Lattice, beam: float) -> Lattice:
-        """A compiled LM may have backed off early. Its labels tell where, and so what it charged."""
+        """A compiled LM may have backed off early. Its labels tell where, and so the cost."""
         labelled, old, new = determinize(lattice, beam, keep_back_offs=True), self.old, self.new
         graph = labelled.graph
         sources, arcs, final, origins = _compose(

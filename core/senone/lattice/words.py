@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from senone.kernels import kernel
 
 from .paths import costs_from_start, costs_to_end
 
+PART_SECONDS = 20
+TICKS = 1e4
 MOST_STEPS = 2000
 """From one state. It bounds the spellings of unknown words, of which the best are kept."""
 
@@ -37,6 +40,10 @@ def word_lattice(
     last = len(graph.final)
     if not len(arcs):  # The search had no path at all.
         arcs = np.array([(0, last, 0, 0.0)], WORD_ARC)
+    if not closes_words:  # Each label then opens its word, which lasts until the next.
+        opened = np.zeros(last + 1, np.int32)
+        opened[arcs["target"]] = arcs["word"]
+        arcs["word"] = opened[arcs["source"]]
     used, positions = np.unique(arcs["word"], return_inverse=True)
     words = {"": 0}
     named = (name(_labels(sequences, number)) for number in used.tolist())
@@ -46,6 +53,27 @@ def word_lattice(
     for end in ("source", "target"):
         arcs[end] = np.searchsorted(states, arcs[end])
     return WordLattice(tuple(words), times[states], arcs)
+
+
+def parts_of(lattice: WordLattice) -> list[WordLattice]:
+    """Cut at states that every path passes, as some work grows with the square of the length."""
+    arcs, times, cuts = lattice.arcs, lattice.times, [(0, 0)]
+    if times[-1] - times[0] <= 2 * PART_SECONDS:
+        return [lattice]
+    passed = np.maximum.accumulate(arcs["target"])[:-1] == arcs["source"][1:]
+    for index in (np.flatnonzero(passed) + 1).tolist():
+        if times[state := arcs["source"][index]] - times[cuts[-1][1]] > PART_SECONDS:
+            cuts.append((index, state))
+    parts = []
+    for (start, first), (end, last) in pairwise([*cuts, (len(arcs), len(times) - 1)]):
+        own = arcs[start:end].copy()
+        used, own["word"] = np.unique(own["word"], return_inverse=True)
+        own["word"] += used[0] != 0
+        own["source"] -= first
+        own["target"] -= first
+        words = ("", *(lattice.words[word] for word in used.tolist() if word))
+        parts.append(WordLattice(words, times[first : last + 1], own))
+    return parts
 
 
 def _labels(sequences: list[tuple[int, int]], number: int) -> list[int]:
@@ -70,11 +98,12 @@ def _gather(
         if not (is_start[source] and ahead[source] < np.inf):
             continue
         limit = ahead[0] + beam - behind[source]
-        queue = [(ahead[source], 0.0, source, 0, False)]
-        for _ in range(MOST_STEPS):
-            if not queue:
-                break
-            _, cost, state, sequence, closed = heapq.heappop(queue)
+        queue = [(round(ahead[source] * TICKS), -source, 0.0, 0, False)]
+        steps, known = 0, len(found)
+        while queue and (steps < MOST_STEPS or len(found) == known):
+            steps += 1
+            _, behind_by, cost, sequence, closed = heapq.heappop(queue)
+            state = -behind_by  # Of equals, the furthest goes first.
             if closed:
                 found.append((source, state, sequence, cost))
                 is_start[state] = True
@@ -93,7 +122,8 @@ def _gather(
                         sequences.append(key)
                     longer = numbers[key]
                 closes = arc.label == WORD_END or not closes_words
-                heapq.heappush(queue, (total + ahead[target], total, target, longer, closes))
+                promise = round((total + ahead[target]) * TICKS)
+                heapq.heappush(queue, (promise, -target, total, longer, closes))
     made, count = np.empty(len(found), WORD_ARC), len(found)
     leads_on = np.arange(last + 1) == last
     for edge in found[::-1]:  # Rounding at the edge of the beam can leave a dead end.

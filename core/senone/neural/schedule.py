@@ -33,7 +33,8 @@ def plan(task: Task, pretrainable: Sequence[int]) -> list[Phase]:
     ]
     usual = min(max(round(USUAL_FRAMES / task.frames), FEWEST_EPOCHS), MOST_EPOCHS)
     count = options.epochs or (ENDLESS if options.steps or seconds else usual)
-    plain, every = Epoch(batch_frames=batch_frames), options.realign_every or count
+    plain = Epoch(batch_frames=batch_frames, chunk_frames=options.chunk_frames)
+    every = options.realign_every or count
     realigning = replace(plain, realign=True)
     epochs = tuple(realigning if n and n % every == 0 else plain for n in range(count))
     seconds = seconds and seconds * (1 - PRETRAINING_SHARE * bool(layers))

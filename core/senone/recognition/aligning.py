@@ -17,7 +17,7 @@ from .window import Failure, Windows
 
 TRUSTED_SECONDS = 60
 """A longer recording is aligned between anchors."""
-LONGEST_FORCED_SECONDS, STRETCHES_AT_ONCE = 600, 24
+LONGEST_FORCED_SECONDS, STRETCHES_AT_ONCE = 3600, 24
 MOST_WORDS = 500_000
 
 
@@ -58,8 +58,9 @@ def align_by_force(
 
 
 def align_by_anchors(
-    pipeline: Pipeline, utterance: Utterance, read: Reader
+    pipeline: Pipeline, utterance: Utterance, read: Reader, trust: bool
 ) -> Hypothesis | Failure:
+    """With `trust`, every word is placed, or none."""
     written, audio = pipeline.normalizer.words(utterance.text or ""), utterance.audio
     if len(written) > MOST_WORDS:
         message = f"A transcript may have {MOST_WORDS:,} words. Split this recording."
@@ -69,10 +70,10 @@ def align_by_anchors(
     if isinstance(heard, Failure):
         return heard
     runs = anchoring.anchors(written, heard.words)
-    if written and not runs:
+    if written and not (runs or trust):
         return Failure(utterance.id, _misfit(utterance))
     span = audio.start, audio.start + heard.duration
-    stretches = [*anchoring.stretches(runs, len(written), heard.words, *span)]
+    stretches = [*anchoring.stretches(runs, len(written), heard.words, *span, trust)]
     placed: dict[int, Word] = {}
     for first in range(0, len(stretches), STRETCHES_AT_ONCE):
         own = stretches[first : first + STRETCHES_AT_ONCE]
@@ -88,6 +89,8 @@ def align_by_anchors(
         for stretch, result in zip(own, results, strict=True):
             if isinstance(result, Hypothesis):
                 placed.update(enumerate(result.words, stretch.first))
+    if written and len(placed) < (len(written) if trust else 1):
+        return Failure(utterance.id, _misfit(utterance))
     ranks = {place: rank for rank, place in enumerate(placed)}
     verified = [
         [ranks[place] for place in places]

@@ -17,9 +17,9 @@ from senone.scoring.edits import CORRECT, DELETION, INSERTION, align
 
 SHORTEST_ANCHOR = 3
 """In words. Fewer may match by chance."""
-LONGEST_GAP, UNEVEN_GAP = 12, 3
-"""Between anchors, more words than the first, or counts that differ by more than the second, are
-no mere misrecognition: the transcript has left the speech."""
+LONGEST_GAP, UNEVEN_WORDS, UNEVEN_RATIO = 50, 3, 1.5
+"""Between anchors, more words than this, or counts so unlike, are no mere misrecognition: the
+transcript has left the speech."""
 USUAL_SECONDS, MARGIN_SECONDS = 15.0, 0.25
 OTHER_WORDS, OTHERS_SHARE, REPEATS = 1000, 0.1, 3
 
@@ -64,8 +64,10 @@ def stretches(
     heard: Sequence[Word],
     start: float,
     end: float,
+    trust: bool,
 ) -> Iterator[Stretch]:
-    """Of a recording that lasts from `start` to `end`. They leave out where the two part ways."""
+    """Of a recording that lasts from `start` to `end`. Without `trust`, they leave out where
+    the two part ways."""
 
     def pause(after: int) -> tuple[float, float]:
         """Where the speech before so many heard words ends, and where the rest starts."""
@@ -78,7 +80,8 @@ def stretches(
     groups = [[(0, 0)]]
     for own, theirs in (*runs, (range(written, written), range(len(heard), len(heard)))):
         gaps = own.start - groups[-1][-1][0], theirs.start - groups[-1][-1][1]
-        if max(gaps) > LONGEST_GAP or abs(gaps[0] - gaps[1]) > UNEVEN_GAP:
+        is_uneven = max(gaps) - UNEVEN_WORDS > UNEVEN_RATIO * min(gaps)
+        if not trust and (max(gaps) > LONGEST_GAP or is_uneven):
             groups.append([])
         groups[-1] += [(own.start + n, theirs.start + n) for n in range(len(own) + 1)]
     for cuts in groups:

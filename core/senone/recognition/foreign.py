@@ -21,19 +21,30 @@ from senone.interfaces import (
     Phase,
     SearchSettings,
     Task,
+    Topology,
     Units,
 )
 from senone.language.kneser_ney import estimate
 from senone.language.knowledge import Language
 from senone.language.pieces import Pieces
-from senone.language.text import APOSTROPHES, TAG, Normalizer, TextOptions, with_jamo
+from senone.language.text import (
+    APOSTROPHES,
+    LATIN_START,
+    TAG,
+    Normalizer,
+    TextOptions,
+    is_unspaced,
+    with_jamo,
+)
 from senone.language.vocabulary import Vocabulary
 
-SEPARATORS = (WORD_MARK, "|", " ", "Ġ", "<space>")
+SEPARATORS = (WORD_MARK, "<space>", " ", "|", "Ġ", "##")
 CONTINUES = "##"
+BLANKS = ("<blk>", "<blank>", "<pad>", "[pad]", "<eps>", "", "_", "-")
+LEAST_ALPHABET = 20
 PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
-WEIGHTS = SearchSettings(lm_weight=0.5)
-DECODER = {"use": "viterbi", "beam": 18.0, "max_active": 500}
+WEIGHTS = SearchSettings(lm_weight=0.4)
+DECODER = {"use": "viterbi", "beam": 16.0, "max_active": 200}
 BLANK_PRIOR = 0.5
 
 
@@ -63,9 +74,19 @@ class Scores(AcousticModel[Options], Head):
         yield features if outputs is None else features[:, outputs]
 
 
-def plain_units(outputs: int, frame_rate: float) -> Units:
+def plain_units(outputs: int, frame_rate: float, blank: int | None) -> Units:
     """For a graph that was compiled elsewhere."""
-    return Units((), monophone_tree(0, 1), np.full(outputs, 0.5, np.float32), frame_rate)
+    tree = replace(monophone_tree(1, 2), roots=np.full((1, 2), ~(blank or 0), np.int32))
+    topology: Topology = "strict" if blank is None else "ctc"
+    return Units(FILLERS[:1], tree, np.full(outputs, 0.5, np.float32), frame_rate, topology)
+
+
+def blank_of(tokens: Sequence[str]) -> int:
+    names = [token.lower() for token in tokens]
+    for name in BLANKS:
+        if name in (names if len(name) > 1 else names[:1]):
+            return names.index(name)
+    raise SenoneError("No token looks like CTC's blank. Give its column, as in blank=0.")
 
 
 def ctc_language(
@@ -82,15 +103,18 @@ def ctc_language(
         raise SenoneError(f"The blank is {blank}, and there are {len(tokens)} tokens.")
     blank %= len(tokens)
     marked = _marked({n: token for n, token in enumerate(tokens) if n != blank}, separator)
-    letters = "".join(marked.values()).replace(WORD_MARK, "")
+    letters = "".join(sorted({*"".join(marked.values())} - {WORD_MARK}))
     symbols = {mark for mark in letters if unicodedata.category(mark)[0] in "PS"}
     kept = symbols if verbatim else symbols - {*PUNCTUATION, *APOSTROPHES}
-    options = {
+    options: dict[str, Any] = {
         "keep": "".join(sorted(kept)),
         "case": "keep"
         if verbatim and letters != letters.upper() and letters != letters.lower()
         else "auto",
     }
+    others = [x for x in letters if x.isalpha() and not (is_unspaced(x) or LATIN_START.match(x))]
+    if len(others) >= LEAST_ALPHABET:  # However many Chinese characters a multilingual model has.
+        options["spaces"] = True
     normalizer = Normalizer.fit(TextOptions(**options | dict(text or {})), [letters])
     if normalizer.spaces and not any(WORD_MARK in piece for piece in marked.values()):
         raise SenoneError(
@@ -113,9 +137,9 @@ def ctc_language(
 def _marked(tokens: dict[int, str], separator: str | None) -> dict[int, str]:
     """Those that write anything, with `WORD_MARK` for the separator."""
     if separator is None:
-        found = (mark for mark in SEPARATORS if any(t.startswith(mark) for t in tokens.values()))
-        is_wordpiece = any(t.startswith(CONTINUES) and t != CONTINUES for t in tokens.values())
-        separator = next(found, CONTINUES if is_wordpiece else WORD_MARK)
+        separator = max(
+            SEPARATORS, key=lambda mark: sum(t.startswith(mark) for t in tokens.values())
+        )
     written = {n: t for n, t in tokens.items() if t and (t == separator or not TAG.fullmatch(t))}
     if separator == CONTINUES:
         return {n: t[2:] if t.startswith(CONTINUES) else WORD_MARK + t for n, t in written.items()}

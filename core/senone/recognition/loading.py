@@ -125,15 +125,18 @@ def with_words(
         raise SenoneError(
             "A graph has its words and LM in it. Give it alone.", Place(files["graph"])
         )
-    if hashes := {name: file_hash(files[name]) for name in ("lexicon", "lm") if name in files}:
-        key = digest(key, hashes)
+    for file in files.values():
+        if not file.is_file():  # What is cached goes by the content, which a pipe gives only once.
+            raise SenoneError(
+                "There is no such file." if not file.exists() else "This must be a plain file.",
+                Place(file),
+            )
+    hashes = {name: file_hash(files[name]) for name in ("lexicon", "lm") if name in files}
+    if hashes or request.closed is not None:
+        key = digest(key, hashes, request.closed)
     language = _language(parts, request, stored.cache_path(parts.cache, "words", key), notes)
-    compiled = getattr(parts.decoder.options, "compile_lm", None)
-    if request.closed not in (None, language.closed) or compiled != parts.compiled:
-        language = replace(
-            language, closed=language.closed if request.closed is None else request.closed
-        )
-        key = digest(key, language.closed, compiled)
+    if (compiled := getattr(parts.decoder.options, "compile_lm", None)) != parts.compiled:
+        key = digest(key, compiled)
     if len(language.lm.vocabulary) <= 2 and not language.spells_unknown:
         raise SenoneError("A closed vocabulary needs words. Give an LM or a lexicon.")
     passes = Passes(parts.model, parts.decoder, language)
@@ -158,13 +161,16 @@ def _language(parts: Parts, request: Request, path: Path, notes: list[Problem]) 
     """Reading an ARPA file, or spelling all of its words, takes seconds. So the result is kept."""
     lexicon, lm = request.files.get("lexicon"), request.files.get("lm")
     pieces = Pieces.of(parts.model.head.units)
-    if not (lexicon or lm or pieces):
-        return parts.language()
-    with suppress(SenoneError):
-        state, facts = load_arrays(path, mapped=True)
-        notes += [Problem(message, Place(lm or lexicon or "")) for message in facts["notes"]]
-        return replace(Language.restored(state, facts), pieces=pieces)
-    language, own = parts.language(), list[Problem]()
+    if is_kept := bool(lexicon or lm or pieces):
+        with suppress(SenoneError):
+            state, facts = load_arrays(path, mapped=True)
+            notes += [Problem(message, Place(lm or lexicon or "")) for message in facts["notes"]]
+            return replace(Language.restored(state, facts), pieces=pieces)
+    with blaming_damage(parts.cache.parent):
+        language, own = parts.language(), list[Problem]()
+    language = language if request.closed is None else replace(language, closed=request.closed)
+    if not is_kept:
+        return language
     language = language.with_files(lexicon, lm, own) if lexicon or lm else language
     with suppress(OSError):
         save_arrays(path, language.state(), language.facts() | {"notes": [n.message for n in own]})

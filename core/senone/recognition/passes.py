@@ -31,7 +31,7 @@ from senone.plugins import installed
 from .searching import Searcher
 
 GRAPH_DECODER = "viterbi"
-FIRST_PASS_BEAM = 0.6
+FIRST_PASS_SHARE, LEAST_FIRST_BEAM = 0.6, 8.0
 ADAPTATION_ROUNDS = 3
 Speakers = Sequence[Sequence[int]]
 """For each speaker, the numbers of its utterances."""
@@ -104,7 +104,8 @@ class Passes:
     def adapt_unsupervised(
         self, features: Sequence[Floats], speakers: Speakers, searcher: Searcher
     ) -> list[Array | None]:
-        quick = replace(searcher, settings=replace(searcher.settings, beam_scale=FIRST_PASS_BEAM))
+        scale = max(FIRST_PASS_SHARE, LEAST_FIRST_BEAM / getattr(self.decoder.options, "beam", 1))
+        quick = replace(searcher, settings=replace(searcher.settings, beam_scale=scale))
 
         def words(number: int) -> Ints:
             assert quick.graph

@@ -1,10 +1,11 @@
 """A stage's parts from samples to words, with those of any stage that makes its features."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from senone.corpus.speakers import speaker_windows
 from senone.graph.compilation import DecodingGraph
 from senone.interfaces import Array, Floats, Frontend, Hypothesis, Ints, SearchSettings, Utterance
 from senone.kernels import in_threads
@@ -17,6 +18,7 @@ from .searching import Heard, Searcher, Wanted, hypothesis
 from .speech import speech_pieces
 from .window import Failure, Window, Windows
 
+USUAL_VALUES_PER_SECOND = 8000
 Reader = Callable[[Utterance], Iterable[Floats]]
 Results = list[Hypothesis | Failure]
 
@@ -40,6 +42,18 @@ class Pipeline:
     def searcher(self) -> Searcher:
         return self.passes.searcher(self.graph(), self.settings, self.rescoring)
 
+    def speaker_windows(
+        self, utterances: Sequence[Utterance]
+    ) -> Iterator[tuple[list[int], list[list[int]]]]:
+        bulk = self.frontend.size * self.frontend.frame_rate / USUAL_VALUES_PER_SECOND
+        return speaker_windows(utterances, max(bulk, 1))
+
+    def windows(
+        self, utterances: Sequence[Utterance], speakers: Sequence[Sequence[int]], read: Reader
+    ) -> Windows:
+        rate = self.frontend.sample_rate
+        return Windows(utterances, speakers, self.frontend, lambda u: speech_pieces(read(u), rate))
+
     def recognize(
         self,
         utterances: list[Utterance],
@@ -47,10 +61,7 @@ class Pipeline:
         read: Reader,
         wanted: Wanted,
     ) -> Results:
-        rate, searcher = self.frontend.sample_rate, self.searcher
-        windows = Windows(
-            utterances, speakers, self.frontend, lambda u: speech_pieces(read(u), rate)
-        )
+        searcher, windows = self.searcher, self.windows(utterances, speakers, read)
         heard: list[list[Heard]] = [[] for _ in utterances]
 
         def hear(features: Floats, adaptation: Array | None, start: float) -> Heard:

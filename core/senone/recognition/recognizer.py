@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from senone.corpus.audio import conform, read_blocks, readable_duration
 from senone.corpus.reading import whole_file
-from senone.corpus.speakers import speaker_windows
 from senone.errors import Problem, SenoneError
 from senone.interfaces import Audio, Floats, Hypothesis, Place, Utterance
 from senone.kernels import in_threads
@@ -80,15 +79,16 @@ class Recognizer:
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
-        verify: bool = False,
+        verify: bool | None = None,
     ) -> Hypothesis:
         """The times of the words and phones of a known transcript.
 
-        With `verify`, and for any long recording, the transcript is checked against the speech.
+        With `verify`, which is the default for a long recording, the transcript is checked against
+        the speech, and words that are not found there are left out.
         """
         utterance, read = self._single(audio, sample_rate, channel, text)
         if verify or _is_long(utterance):
-            return _sole(align_by_anchors(self.pipeline, utterance, read))
+            return _sole(align_by_anchors(self.pipeline, utterance, read, verify is False))
         return _sole(*align_by_force(self.pipeline, [utterance], [[0]], read))
 
     def transcribe_all(
@@ -100,7 +100,7 @@ class Recognizer:
         return self._by_speaker(utterances, work)
 
     def align_all(
-        self, utterances: Sequence[Utterance], *, verify: bool = False
+        self, utterances: Sequence[Utterance], *, verify: bool | None = None
     ) -> Iterator[Hypothesis | Failure]:
         words = [word for u in utterances for word in self.language.normalizer.words(u.text or "")]
         pipeline = self.pipeline.with_language(lambda language: language.with_words(words))
@@ -109,7 +109,11 @@ class Recognizer:
         trusted = [u for u, one in zip(utterances, anchored, strict=True) if not one]
         forced = self._by_speaker(trusted, partial(align_by_force, pipeline))
         for utterance, one in zip(utterances, anchored, strict=True):
-            yield align_by_anchors(pipeline, utterance, self.read) if one else next(forced)
+            yield (
+                align_by_anchors(pipeline, utterance, self.read, verify is False)
+                if one
+                else next(forced)
+            )
 
     def read(self, utterance: Utterance) -> Iterable[Floats]:
         return read_blocks(utterance.audio, self.pipeline.frontend.sample_rate)
@@ -121,7 +125,7 @@ class Recognizer:
     ) -> Iterator[Hypothesis | Failure]:
         waiting: dict[int, Hypothesis | Failure] = {}
         given = 0
-        for numbers, speakers in speaker_windows(utterances):
+        for numbers, speakers in self.pipeline.speaker_windows(utterances):
             results = work([utterances[number] for number in numbers], speakers, self.read)
             waiting.update(zip(numbers, results, strict=True))
             while given in waiting:

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from senone.errors import Problem, SenoneError
 from senone.files import write_text
-from senone.interfaces import AnyDecoder, Options, Place
+from senone.interfaces import AnyDecoder, Options, Place, SearchOptions
 from senone.run import Run
-from senone.spec.choices import choose, written_path
+from senone.spec.choices import Choice, choose, written_path
 from senone.spec.document import as_node, as_yaml, read_document
 from senone.spec.merging import apply_settings, listed
 from senone.spec.validation import validate
@@ -44,6 +44,7 @@ class Request:
     """By their names in `FILES`."""
     tuned: Mapping[str, float] | None = None
     """The decoder's options that `senone tune` chose. With None, those that the run has kept."""
+    saved_in: Path | None = None
 
     @classmethod
     def of(
@@ -59,6 +60,7 @@ class Request:
             stage or below.stage,
             {**below.files, **given},
             below.tuned,
+            below.saved_in,
         )
         for setting in request.decoder_settings:
             if setting.partition("=")[0].split(".")[0].strip() != "decoder":
@@ -85,7 +87,9 @@ class Request:
 
     def inputs(self) -> list[Path]:
         """The files that decoding reads."""
-        return [*(() if self.source else Run(Path(self.model)).files()), *self.files.values()]
+        own = Path(self.source[1]).glob("*") if self.source else Run(Path(self.model)).files()
+        words = self.files["graph"].with_name("words.txt") if "graph" in self.files else None
+        return [*own, *self.files.values(), *filter(None, (words, self.saved_in))]
 
     def untuned(self) -> Self:
         """So that an earlier tuning does not fix the weights for the next."""
@@ -93,12 +97,17 @@ class Request:
 
     def decoder(self, usual: dict[str, Any], kept: Mapping[str, float], place: Place) -> AnyDecoder:
         """The settings are laid over what was tuned, and that over the usual options."""
-        tuned = dict(kept if self.tuned is None else self.tuned)
+        choice, tuned = self._choice(usual, place), kept if self.tuned is None else self.tuned
+        if tuned and isinstance(choice.options, SearchOptions):
+            choice = self._choice(choice.resolved() | dict(tuned), place)
+        decoder: AnyDecoder = choice.create()
+        return decoder
+
+    def _choice(self, options: dict[str, Any], place: Place) -> Choice:
         problems: list[Problem] = []
-        document = apply_settings(as_node({"decoder": usual | tuned}, place), self.decoder_settings)
+        document = apply_settings(as_node({"decoder": options}, place), self.decoder_settings)
         if (choice := choose("decoder", document, "", None, problems)) and not problems:
-            decoder: AnyDecoder = choice.create()
-            return decoder
+            return choice
         raise SenoneError(problems)
 
     def without(self, options: Collection[str]) -> Self:
@@ -133,4 +142,4 @@ class Request:
         files = {
             name: written_path(file, place) for name in FILES if (file := getattr(saved, name))
         }
-        return cls(model, saved.settings, saved.stage, files, saved.tuned)
+        return cls(model, saved.settings, saved.stage, files, saved.tuned, path)

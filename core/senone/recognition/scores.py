@@ -19,6 +19,7 @@ from .request import PathLike, Request
 from .searching import Searcher, Wanted, hypothesis
 
 NAME = "ScoreDecoder"
+MASKED = np.float32(-1e4)
 FRAMES_AT_ONCE = 2000
 """Short utterances go to a thread several at a time."""
 
@@ -35,7 +36,7 @@ class ScoreDecoder:
     def for_ctc(
         cls,
         tokens: Sequence[str] | Mapping[str, int],
-        blank: int | str = 0,
+        blank: int | str | None = None,
         separator: str | None = None,
         lm: PathLike | None = None,
         *,
@@ -48,8 +49,8 @@ class ScoreDecoder:
     ) -> Self:
         """`tokens` are characters or word pieces, in the order of the columns or mapped to them.
 
-        `separator` is the token between words, or what the first piece of a word begins with; the
-        usual ones are found. `options` are the decoder's, such as `beam` and `lm_weight`.
+        `separator` is the token between words, or what the first piece of a word begins with. The
+        usual blanks and separators are found. `options` are the decoder's, such as `beam`.
         """
         if isinstance(tokens, Mapping):
             names = {column: token for token, column in tokens.items()}
@@ -57,6 +58,7 @@ class ScoreDecoder:
         if isinstance(blank, str) and blank not in tokens:
             raise SenoneError(f"The blank, {blank!r}, is not one of the tokens.")
         blank = [*tokens].index(blank) if isinstance(blank, str) else blank
+        blank = foreign.blank_of(tokens) if blank is None else int(blank)
         # Some toolkits leave the blank out of the list, and give it the last column.
         tokens = [*tokens, ""] if blank == len(tokens) else tokens
         settings, notes = (
@@ -75,17 +77,23 @@ class ScoreDecoder:
         words: PathLike | None = None,
         *,
         columns: Sequence[int] | None = None,
+        blank: int | None = None,
         frame_rate: float = 100.0,
         **options: Any,
     ) -> Self:
         """An OpenFst graph, and its table of words if that is not the words.txt beside it.
 
-        Input `i` reads the column `i - 1`, or `columns[i - 1]`.
+        Input `i` reads the column `i - 1`, or `columns[i - 1]`. For a CTC graph, `blank` is that
+        column; for an HMM's, the option `look_ahead=0.03` is faster.
         """
         decoding = read_graph(Path(graph), Path(words) if words else None, columns)
         outputs = int(decoding.graph.arcs["input"].max(initial=0)) + 1
-        head = foreign.Scores(foreign.plain_units(outputs, frame_rate))
-        decoder = Request(NAME, _settings(options)).decoder({"use": "viterbi"}, {}, Place(NAME))
+        head = foreign.Scores(
+            foreign.plain_units(max(outputs, (blank or 0) + 1), frame_rate, blank)
+        )
+        decoder = Request(NAME, _settings(options)).decoder(
+            {"use": "viterbi", "look_ahead": 0}, {}, Place(NAME)
+        )
         settings = SearchSettings(**{"lm_weight": 1.0} | decoder.options.fixed_weights)
         return cls(Searcher(head, decoder, decoding, Normalizer(), settings), None)
 
@@ -133,8 +141,12 @@ class ScoreDecoder:
             return matrix
         if not (peak := matrix.max()) < np.inf:
             raise SenoneError(f"The scores of utterance {number} hold {peak}.")
-        if 0 < peak <= 1 and matrix.min() >= 0 and np.allclose(matrix.sum(axis=1), 1, atol=0.02):
+        least = matrix.min()
+        if least >= 0 and 0 < peak <= 1 and np.allclose(matrix.sum(axis=1), 1, atol=0.02):
             return np.log(np.maximum(matrix, np.finfo(np.float32).tiny))
+        if least < MASKED:  # Some path must always be left. A frame that is all masked is a blank.
+            matrix, blank = np.maximum(matrix, MASKED), self.searcher.head.units.blank
+            matrix[(matrix == MASKED).all(axis=1), slice(None) if blank is None else blank] = 0
         return matrix
 
 
@@ -150,13 +162,19 @@ def _matrices(scores: Any, lengths: Any) -> list[Any]:
     if lengths is None:
         return matrices
     counts = np.atleast_1d(_as_array(lengths)).tolist()
-    if len(counts) != len(matrices) or not all(
-        count == int(count) and 0 <= count <= len(matrix)
-        for count, matrix in zip(counts, matrices, strict=True)
+    are_shares = max(counts, default=0) == 1 < max(map(len, matrices), default=0)
+    if (
+        are_shares
+        or len(counts) != len(matrices)
+        or not all(
+            count == int(count) and 0 <= count <= len(matrix)
+            for count, matrix in zip(counts, matrices, strict=True)
+        )
     ):
         raise SenoneError(
             f"There should be {len(matrices):,} lengths, each a count of frames of scores, up to"
-            f" {max(map(len, matrices), default=0):,}. Put the batch first: (utterances, frames, columns)."
+            f" {max(map(len, matrices), default=0):,}. Put the batch first:"
+            " (utterances, frames, columns)."
         )
     return [matrix[: int(count)] for matrix, count in zip(matrices, counts, strict=True)]
 

@@ -29,7 +29,7 @@ from senone.lattice import lists
 from senone.lattice.determinization import determinize
 from senone.lattice.rescoring import Rescoring
 from senone.lattice.risk import judged_words
-from senone.lattice.words import word_lattice
+from senone.lattice.words import parts_of, word_lattice
 
 from .frames import BlankSkipper, prior_shift
 from .timing import Clock, recognized_words, spelled_words, word_of
@@ -122,7 +122,9 @@ class Searcher:
             finished = self.search(scores)
             return Heard(recognized_words(finished.best(), finished.frames, graph, clock))
         lattice = self.words_of(self.search(scores, options.lattice_beam).lattice(), clock)
-        words, ranked = judged_words(lattice, options.mbr), lists.nbest(lattice, wanted.nbest)
+        parts = parts_of(lattice)
+        words = [word for part in parts for word in judged_words(part, options.mbr)]
+        ranked = lists.joined([lists.nbest(part, wanted.nbest) for part in parts], wanted.nbest)
         return Heard(words, ranked, lattice if wanted.lattices else None)
 
     def words_of(self, lattice: Lattice, clock: Clock) -> WordLattice:

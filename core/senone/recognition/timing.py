@@ -39,14 +39,11 @@ def recognized_words(path: BestPath, frames: int, graph: DecodingGraph, clock: C
     """A word runs from the `WORD_END` before its label to the one after it. In another toolkit's
     graph, which has none, it runs to the next word's label."""
     times = (clock.start + np.append(path.frames, frames) / clock.frame_rate).round(3).tolist()
-    words, start, pending = [], clock.time(0), list[int]()
-    for label, time in zip([*path.labels.tolist(), WORD_END], times, strict=True):
-        if label == WORD_END or (label >= FIRST_WORD and pending):
-            if (
-                pending
-                and (time > start or label != WORD_END)
-                and (word := word_of(graph, pending))
-            ):
+    labels, words, pending = path.labels.tolist(), [], list[int]()
+    start, is_marked = clock.time(0), WORD_END in labels or not path.complete
+    for label, time in zip([*labels, WORD_END], times, strict=True):
+        if label == WORD_END or (label >= FIRST_WORD and (pending or not is_marked)):
+            if pending and (word := word_of(graph, pending)):
                 words.append(Word(word, start, time))
             start, pending = time, []
         if label >= FIRST_WORD or label < 0:

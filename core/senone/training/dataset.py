@@ -1,23 +1,20 @@
 """The training utterances, with the alignments and adaptations that training keeps up to date."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
-from senone.hmm.alignment import even_alignment, stretched
+from senone.hmm.alignment import even_alignment, excerpt, stretched
 from senone.hmm.topology import fewest_frames
 from senone.interfaces import POSITIONS, Alignment, Array, Batch, Floats, Ints, State, Utterance
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
 
-BATCH_FRAMES = 8000
-LENGTH_BLUR = 0.15
-Numbers = Sequence[int]
+from .batching import Numbers, Portion, in_order
 
 
 def encoded(utterances: Iterable[Utterance], language: Language) -> list[Ints]:
@@ -55,38 +52,28 @@ class TrainingSet:
         count = max(round(pool * frames / totals[pool - 1]), 1)
         return sorted({*map(int, by_length[np.linspace(0, pool - 1, count).astype(int)])})
 
-    def batches(self, numbers: Numbers) -> list[Numbers]:
-        groups = np.cumsum(self.lengths[numbers]) // BATCH_FRAMES
-        edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), len(numbers)]
-        return [numbers[start:end] for start, end in pairwise(edges)]
-
-    def shuffled_batches(
-        self, numbers: Numbers, frames: int, chance: np.random.Generator
-    ) -> list[Numbers]:
-        """Utterances of nearly one length go together, but not the same ones each time."""
-        blurred = self.lengths[numbers] * chance.uniform(1, 1 + LENGTH_BLUR, len(numbers))
-        batches: list[list[int]] = [[]]
-        longest = 0
-        for number in np.asarray(numbers)[np.argsort(blurred)].tolist():
-            longest = max(longest, int(self.lengths[number]))
-            if batches[-1] and longest * (len(batches[-1]) + 1) > frames:
-                batches.append([])
-                longest = int(self.lengths[number])
-            batches[-1].append(number)
-        return [batches[index] for index in chance.permutation(len(batches))]
-
     def aligned(self, numbers: Numbers) -> tuple[list[int], list[Alignment]]:
         found = {n: alignment for n in numbers if (alignment := self.alignments[n])}
         return [*found], [*found.values()]
 
-    def batch(self, numbers: Numbers, seed: int = 0) -> Batch:
+    def batch(self, portion: Portion, seed: int = 0) -> Batch:
+        numbers, spans = portion.numbers, portion.spans
         adaptations = [self.adaptations[number] for number in numbers]
         features, lengths = self.features.joined(numbers), self.lengths[numbers]
+        alignments = [alignment for n in numbers if (alignment := self.alignments[n])]
+        if spans:
+            whole = zip(np.split(features, np.cumsum(lengths[:-1])), spans, strict=True)
+            features = np.concatenate([own[span.start : span.stop] for own, span in whole])
+            lengths, frames = np.array([*map(len, spans)], np.int32), self.passes.head.frames
+            timed = zip(alignments, spans, strict=True)
+            alignments = [
+                excerpt(one, frames(span.start), frames(span.stop)) for one, span in timed
+            ]
         if self.distort:
             chance = np.random.default_rng(seed)
             for utterance in np.split(features, np.cumsum(lengths[:-1])):
                 self.distort(utterance, chance)
-        return Batch(features, lengths, self.aligned(numbers)[1], adaptations, seed)
+        return Batch(features, lengths, alignments, adaptations, seed)
 
     def start_flat(self, numbers: Numbers) -> None:
         states = self.passes.head.units.states
@@ -95,14 +82,14 @@ class TrainingSet:
             self.alignments[number] = even_alignment(phones, self.head_frames[number], states)
 
     def realign(self, numbers: Numbers, threads: int | None, keep_pauses: bool = False) -> None:
-        def align(batch: Numbers) -> None:
-            for n in batch:
+        def align(portion: Portion) -> None:
+            for n in portion.numbers:
                 previous = self.alignments[n] if keep_pauses else None
                 self.alignments[n] = self.passes.aligner.refine(
                     self.features[n], self.words[n], self.adaptations[n], previous
                 )
 
-        for _ in in_threads(align, self.batches(numbers), threads):
+        for _ in in_threads(align, in_order(numbers, self.lengths), threads):
             pass
 
     def adapt(self, threads: int | None) -> None:

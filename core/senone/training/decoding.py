@@ -80,7 +80,9 @@ class DevDecoding:
         )
         references = [searcher.normalizer.words(u.text or "") for u in utterances]
         pieces = [[number] for number in range(len(numbers))]
-        return ScoredSet.of(scores_of(searcher, features, adaptations), pieces, references)
+        return ScoredSet.of(
+            scores_of(searcher, features, adaptations), pieces, references, self.shop.run.cache
+        )
 
     def _graph(self, lm: NgramModel) -> DecodingGraph | None:
         passes = self.parts.passes

@@ -52,8 +52,11 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     parts = {name: in_canonical_order(utterances) for name, utterances in sets.items()}
     audio = {name: _audio_key(utterances) for name, utterances in parts.items()}
     text = {name: digest([u.text for u in utterances]) for name, utterances in parts.items()}
-    words = digest(language.vocabulary.state(), language.facts())
-    language_key, decoder = digest(language.state(), words), _component_key(spec.decoder)
+    words = digest(language.vocabulary.state(), language.facts() | {"closed": None})
+    language_key, decoder = (
+        digest(language.state(), words, language.closed),
+        _component_key(spec.decoder),
+    )
     stages: dict[str, StageKeys] = {}
     inputs = {f"the {name} audio": key for name, key in audio.items()}
     inputs |= {f"the {name} transcripts": key for name, key in text.items()}

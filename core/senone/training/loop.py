@@ -16,7 +16,8 @@ from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Progr
 from senone.run import restore_state, stored_state
 from senone.storage import load_arrays, nested, part_of, save_arrays
 
-from .dataset import Numbers, TrainingSet
+from .batching import Numbers, Portion, chunked, in_order, shuffled
+from .dataset import TrainingSet
 from .selection import Merit, Selection
 
 CHECKPOINT_SECONDS = 30
@@ -88,7 +89,7 @@ class Trainer:
         if not numbers:
             raise SenoneError("No transcript of dev could be aligned. Do they belong to its audio?")
         total, chance = Tally({}), np.random.default_rng(0)
-        for batch in self.dev.shuffled_batches(numbers, DEV_FRAMES // 15, chance):
+        for batch in shuffled(numbers, self.dev.lengths, DEV_FRAMES // 15, chance):
             total.add(self.loss.judge(self.model, self.dev.batch(batch)))
         if not math.isfinite(total.objective):
             raise SenoneError(
@@ -146,7 +147,9 @@ class Trainer:
             try:
                 self.optimizer.update(self.model, epoch, tally, progress)
             except FloatingPointError as error:
-                raise self._diverged(str(error), [n for i in group for n in batches[i]]) from None
+                raise self._diverged(
+                    str(error), [n for i in group for n in batches[i].numbers]
+                ) from None
             at.objective, at.count = at.objective + tally.objective, at.count + tally.count
             now = time.monotonic()
             at.batch = group.stop
@@ -158,7 +161,7 @@ class Trainer:
             step.progress(progress.fraction)
             self._save_if_due()
 
-    def _batches(self, epoch: Epoch) -> list[Numbers]:
+    def _batches(self, epoch: Epoch) -> list[Portion]:
         data, at = self.data, self.at
         chosen = data.sample(epoch.max_frames)
         if not at.batch:  # Else the checkpoint holds what this did.
@@ -169,9 +172,11 @@ class Trainer:
         self.model.begin(epoch, alignments)
         self.loss.begin(self.model, epoch, alignments)
         if epoch.batch_frames is None:
-            return data.batches(numbers)
+            return in_order(numbers, data.lengths)
         chance = np.random.default_rng([self.seed, at.phase, at.epoch])
-        return data.shuffled_batches(numbers, epoch.batch_frames, chance)
+        if size := epoch.chunk_frames:
+            return chunked(numbers, data.lengths, epoch.batch_frames, size, self.model.head, chance)
+        return shuffled(numbers, data.lengths, epoch.batch_frames, chance)
 
     def _prepare(self, epoch: Epoch, chosen: Numbers) -> None:
         workers = self.parallelizer.workers
@@ -201,7 +206,7 @@ class Trainer:
     def _become(self, state: State) -> None:
         self.model.restore(state, self.model.state_version)
 
-    def _add_up(self, epoch: Epoch, batches: list[Numbers], share: range) -> Tally:
+    def _add_up(self, epoch: Epoch, batches: list[Portion], share: range) -> Tally:
         tally = self.loss.start(self.model, epoch)
         for index in share:
             seed = np.random.SeedSequence([self.seed, self.at.phase, self.at.epoch, index, 1])
@@ -209,7 +214,7 @@ class Trainer:
             self.loss.add(self.model, epoch, batch, tally)
             if not math.isfinite(tally.objective):
                 raise self._diverged(
-                    f"The {self.loss.objective} became {tally.objective}", batches[index]
+                    f"The {self.loss.objective} became {tally.objective}", batches[index].numbers
                 )
         return tally
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from senone.corpus.audio import readable_duration
 from senone.corpus.speakers import by_speaker
@@ -15,14 +17,12 @@ from senone.kernels import in_threads
 from senone.recognition import stored
 from senone.recognition.recognizer import Recognizer
 from senone.recognition.request import Request
-from senone.recognition.speech import speech_pieces
-from senone.recognition.window import Windows
 from senone.run import Run
 
 from .scored import ScoredSet, fair_sample, scores_of
 from .weights import Grid, tune_weights
 
-USUAL_MINUTES = 30
+USUAL_MINUTES, SPARE_SECONDS = 30, 1800
 BEAM_SCALES = (1.0, 0.85, 0.72, 0.6, 0.5, 0.4)
 TOLERANCE = 0.01
 """The narrowest beam is chosen that, like all wider ones, adds at most this share of errors."""
@@ -105,26 +105,24 @@ def _scored(
     pipeline = recognizer.pipeline
     utterances = [utterance for utterance in utterances if utterance.text is not None]
     lengths = np.array([*in_threads(readable_duration, [u.audio for u in utterances], together=32)])
-    chosen = [utterances[n] for n in fair_sample(by_speaker(utterances), lengths, seconds)]
-    rate, pieces, references = pipeline.frontend.sample_rate, [], []
+    sample = fair_sample(by_speaker(utterances), lengths, seconds)
+    if lengths[sample].sum() > seconds + SPARE_SECONDS:
+        longest = utterances[max(sample, key=lengths.__getitem__)]
+        remedy = "Raise --minutes, or cut it with `senone align --format segments`."
+        raise SenoneError(f"This recording is longer than tuning takes. {remedy}", longest.place)
+    chosen, pieces, references = [utterances[number] for number in sample], [], []
 
     def scores() -> Iterator[Floats]:
-        count = 0
-        for numbers in step.track(speakers := by_speaker(chosen), len(speakers)):
+        counter, groups = count(), [*pipeline.speaker_windows(chosen)]
+        for numbers, speakers in step.track(groups, len(groups)):
             own, places = [chosen[n] for n in numbers], [list[int]() for _ in numbers]
-            windows = Windows(
-                own,
-                [range(len(own))],
-                pipeline.frontend,
-                lambda u: speech_pieces(recognizer.read(u), rate),
-            )
-            for window in windows:
-                for count, piece in enumerate(window.pieces, count + 1):  # noqa: B020
-                    places[piece.utterance].append(count - 1)
+            for window in (windows := pipeline.windows(own, speakers, recognizer.read)):
+                for piece in window.pieces:
+                    places[piece.utterance].append(next(counter))
                 yield from scores_of(pipeline.searcher, *pipeline.hear(window))
             problems.extend(windows.failures.values())
             for number in set(range(len(own))) - windows.failures.keys():
                 pieces.append(places[number])
                 references.append(pipeline.normalizer.words(own[number].text or ""))
 
-    return ScoredSet.of(scores(), pieces, references)
+    return ScoredSet.of(scores(), pieces, references, user_cache_path("senone"))

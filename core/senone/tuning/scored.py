@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -31,8 +32,11 @@ class ScoredSet:
         scores: Iterable[Floats],
         pieces: Sequence[Sequence[int]],
         references: Sequence[Sequence[str]],
+        folder: Path,
     ) -> Self:
-        file = tempfile.TemporaryFile(prefix="senone-")  # noqa: SIM115
+        """The file can take gigabytes, and the system's temporary folder may be memory."""
+        folder.mkdir(parents=True, exist_ok=True)
+        file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         lengths, width = write_rows(file, scores)
         return cls(Rows.open(file, lengths, width), pieces, references)
 

@@ -14,7 +14,7 @@ from .replay import Replay
 from .scored import ScoredSet
 
 MOST_ROUNDS, TRUSTED_STEPS = 3, 2
-"""If the best lies further than so many steps from where the lattices were made, they are remade."""
+"""Lattices are made again if the best lies more than so many steps from where they were made."""
 LM_FACTORS = 2 ** (np.arange(-5, 6) / 3)
 PENALTY_STEPS, UNKNOWN_STEPS = np.arange(-4.0, 6.0), np.arange(-9.0, 10.0, 3.0)
 PRIOR_STEPS, PRIOR_FLOORS = np.arange(-4, 5) * 0.15, (0.0, 0.1, 0.3, 1.0)

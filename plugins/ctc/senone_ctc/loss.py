@@ -5,6 +5,7 @@ import torch
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor, nn
 
+from senone.errors import SenoneError
 from senone.hmm.tree import aligned_outputs
 from senone.interfaces import BLANK, Alignment, AnyModel, Batch, Epoch, Ints, Task, Units
 from senone.neural.head import FrameHead
@@ -23,6 +24,8 @@ class Ctc(HeadLoss[CtcOptions]):
     head_name, accuracy = "ctc", "label accuracy"
 
     def design(self, task: Task, frame_rate: float) -> tuple[Units, float]:
+        if task.options.chunk_frames:
+            raise SenoneError("CTC needs whole utterances. Remove training.chunk_frames.")
         return ctc_units(self.options, task, frame_rate), LM_WEIGHT
 
     def begin(self, model: AnyModel, epoch: Epoch, alignments: Sequence[Alignment]) -> None:

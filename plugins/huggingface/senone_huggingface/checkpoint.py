@@ -12,6 +12,7 @@ from senone.neural.hardware import inference
 
 SHORTEST_SECONDS = 0.05
 """The convolutions need about half of this for one frame."""
+LONGEST_SECONDS, WINDOW_SECONDS, CONTEXT_SECONDS = 45, 24, 3
 TRAINING_ONLY = "masked_spec_embed"
 
 
@@ -39,7 +40,11 @@ def read(kind: str, part: str, name: str, **options: Any) -> Any:
 
 
 def read_network(kind: str, name: str) -> Any:
-    network, report = read(kind, "weights", name, dtype=torch.float32, output_loading_info=True)
+    # A config may otherwise name an implementation that the library would fetch and run.
+    built_in = {"attn_implementation": None, "experts_implementation": None}
+    network, report = read(
+        kind, "weights", name, dtype=torch.float32, output_loading_info=True, **built_in
+    )
     if lacking := sorted(key for key in report["missing_keys"] if TRAINING_ONLY not in key):
         advice = " It can be a frontend, but has not been trained to transcribe." * any(
             "head" in key for key in lacking
@@ -48,11 +53,22 @@ def read_network(kind: str, name: str) -> Any:
     return network.eval()
 
 
-def run(network: Any, extractor: Any, samples: Floats, size: int) -> Floats:
-    """The first of its outputs, as (frames, size)."""
-    if len(samples) < SHORTEST_SECONDS * extractor.sampling_rate:
+def run(network: Any, extractor: Any, samples: Floats, size: int, frame_rate: float) -> Floats:
+    """The first of its outputs, as (frames, size). A long input goes in overlapping windows, as the
+    network would take gigabytes and has never heard the like."""
+    rate = extractor.sampling_rate
+    if len(samples) < SHORTEST_SECONDS * rate:
         return np.zeros((0, size), np.float32)
-    inputs = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt")
-    with inference():
-        frames: Floats = network(**inputs)[0][0].numpy()
-    return frames
+    if len(samples) <= LONGEST_SECONDS * rate:
+        with inference():
+            frames: Floats = network(**extractor(samples, sampling_rate=rate, return_tensors="pt"))[
+                0
+            ][0].numpy()
+        return frames
+    hop, parts = round(rate / frame_rate), []
+    kept, context = (round(seconds * frame_rate) for seconds in (WINDOW_SECONDS, CONTEXT_SECONDS))
+    for first in range(0, len(samples) // hop, kept):
+        start = max(first - context, 0)
+        window = samples[start * hop : (first + kept + context) * hop]
+        parts.append(run(network, extractor, window, size, frame_rate)[first - start :][:kept])
+    return np.concatenate(parts)

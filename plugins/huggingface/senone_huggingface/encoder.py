@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
 
     def configure(self, corpus_rate: int) -> None:
         options, name = self.options, str(self.options.folder or self.options.model)
+        if not options.folder and (name.startswith((".", "/", "~")) or Path(name).exists()):
+            raise SenoneError(f"model is a name on the hub. For a folder, write folder: {name}")
         config = checkpoint.read("AutoConfig", "config.json", name)
         if config.model_type not in (known := TUNABLE if options.tuned else FAMILIES):
             what = "fine-tuned" if options.tuned else "a frontend"
@@ -47,7 +50,7 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
         return None
 
     def extract(self, samples: Floats) -> Floats:
-        return checkpoint.run(self.network, self.extractor, samples, self.size)
+        return checkpoint.run(self.network, self.extractor, samples, self.size, self.frame_rate)
 
     def blocks(self) -> Sequence[AnyComponent]:
         return [UpperLayers(self)] if self.options.tuned else []
@@ -68,36 +71,36 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
         )
 
     def restore(self, state: State, version: int) -> None:
-        if self.network is not None:  # Just configured, and so holding the upper layers' weights.
-            return
-        config, listening = map(json.loads, unpack_strings(state["form"]))
+        if (
+            self.network is None
+        ):  # Else it was just configured, and holds the upper layers' weights.
+            self._build(*map(json.loads, unpack_strings(state["form"])))
+        weights = {name: torch.from_numpy(x) for name, x in part_of(state, "weights").items()}
+        lacking = self.network.load_state_dict(weights, strict=False).missing_keys
+        if any(checkpoint.TRAINING_ONLY not in name for name in lacking):
+            raise ValueError("its encoder lacks weights")
+
+    def _build(self, config: dict[str, Any], listening: dict[str, Any]) -> None:
+        """Only plain sizes are taken, as other settings can make the library fetch and run code."""
         if config["model_type"] not in FAMILIES:
             raise ValueError("its encoder is of an unknown kind")
-        # Only plain sizes are taken, as other settings can make the library fetch and run code.
-        transformers = checkpoint.library()
+        library = checkpoint.library()
         plain = {
-            k: v
-            for k, v in config.items()
-            if not (k.startswith("_") or "implementation" in k or isinstance(v, dict))
+            key: value
+            for key, value in config.items()
+            if not (key.startswith("_") or "implementation" in key or isinstance(value, dict))
         }
         with torch.random.fork_rng(devices=[]):
-            network = transformers.AutoModel.from_config(
-                transformers.AutoConfig.for_model(**plain), trust_remote_code=False
+            network = library.AutoModel.from_config(
+                library.AutoConfig.for_model(**plain), trust_remote_code=False
             )
-        self._adopt(network.eval(), transformers.Wav2Vec2FeatureExtractor(**listening))
-        weights = {name: torch.from_numpy(x) for name, x in part_of(state, "weights").items()}
-        if any(
-            checkpoint.TRAINING_ONLY not in name
-            for name in self.network.load_state_dict(weights, strict=False).missing_keys
-        ):
-            raise ValueError("its encoder lacks weights")
+        self._adopt(network.eval(), library.Wav2Vec2FeatureExtractor(**listening))
 
     def _adopt(self, network: Any, extractor: Any) -> None:
         layers, frozen = network.encoder.layers, self.options.layers - self.options.tuned
         self.upper, network.encoder.layers = layers[frozen : self.options.layers], layers[:frozen]
-        if getattr(
-            network.config, "do_stable_layer_norm", False
-        ):  # It follows the very last layer.
+        # That kind of norm follows the very last layer.
+        if getattr(network.config, "do_stable_layer_norm", False):
             network.encoder.layer_norm = nn.Identity()
         network.adapter = None
         self.network, self.extractor, self.sample_rate = network, extractor, extractor.sampling_rate

@@ -38,6 +38,8 @@ class Checkpoints(Source):
 class Logits(Frontend[Options]):
     """The first of the `blanks` gets the highest logit of them all."""
 
+    frame_rate = 0.0
+
     def __init__(self, network: Any, extractor: Any, blanks: list[int]) -> None:
         super().__init__(Options())
         self.network, self.extractor, self.blanks = network, extractor, blanks
@@ -61,6 +63,6 @@ class Logits(Frontend[Options]):
         return None
 
     def extract(self, samples: Floats) -> Floats:
-        logits = checkpoint.run(self.network, self.extractor, samples, self.size)
+        logits = checkpoint.run(self.network, self.extractor, samples, self.size, self.frame_rate)
         logits[:, self.blanks[0]] = logits[:, self.blanks].max(axis=1)
         return logits

@@ -16,6 +16,8 @@ class LstmOptions(Options):
     """How many there are."""
     directions: Literal[1, 2] = 2
     """With 1, a frame depends on no later one."""
+    residual: bool = False
+    """Add a layer's input to its output, where they have one size."""
     dropout: Share = 0.1
     """The share of each layer's outputs that is dropped in training."""
 

@@ -26,11 +26,15 @@ class Recurrent(Layer):
         super().__init__()
         self.size = options.size * options.directions
         self.lookahead = 0 if options.directions == 1 else None
+        self.residual = options.residual and inputs == self.size
         self.cells = nn.ModuleList(
             CELLS[options.cell](inputs, options.size, batch_first=True)
             for _ in range(options.directions)
         )
         self.norm, self.dropout = nn.LayerNorm(self.size), Dropout(options.dropout)
+
+    def extra_repr(self) -> str:
+        return "residual" * self.residual
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         # Rounding builds up along a recurrence, so it keeps full precision.
@@ -41,4 +45,5 @@ class Recurrent(Layer):
                 mirrored = padding.lengths[:, None] - 1 - padding.positions
                 backward = self.cells[1](padding.pick(frames, mirrored))[0]
                 outputs = torch.cat([outputs, padding.pick(backward, mirrored)], 2)
-        return self.dropout.forward(self.norm(outputs))
+        outputs = self.dropout.forward(self.norm(outputs))
+        return frames + outputs if self.residual else outputs

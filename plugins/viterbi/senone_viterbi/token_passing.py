@@ -38,6 +38,8 @@ def advance(
     while done < len(scores) or now.frame < 0:
         old, new = tokens[now.frame & 1], tokens[~now.frame & 1]
         traced, first = now.traced, now.linked
+        if first >= len(links):
+            return done, LINKS_FULL
         if now.stamp > 1 << 30:
             for slot in range(len(table)):
                 table[slot] = 0
@@ -57,7 +59,8 @@ def advance(
             if traced + passed - first > len(trace):
                 return done, TRACE_FULL
             count = pass_tokens(
-                bounds, arcs, lm_bounds, lm_arcs, scores[done], old, new, table, trace, links, passed, status
+                bounds, arcs, lm_bounds, lm_arcs, scores[done],
+                old, new, table, trace, links, passed, status
             )  # fmt: skip
         now.linked = passed
         count, best, shortage = follow_epsilons(
@@ -70,7 +73,7 @@ def advance(
         now.linked = close_frame(new, links, first, passed, now.linked) if now.lattice_beam else 0
         done += now.frame >= 0
         now.frame, now.active, now.best = now.frame + 1, count, best
-        now.offset, now.last_beam = now.offset + floor, beam
+        now.offset, now.last_beam = now.offset + (floor if count else ZERO), beam
     return done, NO_SHORTAGE
 
 

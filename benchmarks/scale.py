@@ -1,0 +1,192 @@
+"""Large LMs, long recordings, tuning and threads, with the run that librispeech.py made.
+
+usage: python benchmarks/scale.py CORPORA BOOKS LEXICON WORK [PART...]
+
+The parts are lm, four_gram, long_audio, tuning and threads. `lm` needs IRSTLM's `irstlm` command.
+"""
+
+import argparse
+import json
+import lzma
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import senone
+from curves import wer
+from senone.corpus.audio import read_audio
+from senone.kernels import in_threads
+from senone.language.lexicon import read_words
+from senone.language.text import Normalizer, TextOptions
+from timing import SENONE, Timing, timed
+
+RATE, FAULT_SHARE = 16000, 0.03
+
+
+def show(name: str, timing: Timing, more: str = "") -> None:
+    print(f"{name:44}{timing.seconds:7.1f} s {timing.megabytes:6.0f} MB  {more}", flush=True)
+
+
+def texts(timing: Timing) -> list[str]:
+    return [line.partition("\t")[2] for line in timing.output.splitlines()]
+
+
+class Scale:
+    def __init__(self, given: argparse.Namespace) -> None:
+        self.given, self.work, self.run = given, given.work, given.work / "senone"
+        self.tune, self.test = (given.corpora / "librispeech" / part for part in ("tune", "eval"))
+        self.utterances = senone.read_corpus(self.test)
+        self.estimate = SENONE, "lm", "estimate", given.books, "--vocabulary", given.lexicon
+
+    def lm(self) -> None:
+        said, marked = self.work / "transcripts.txt", self.work / "marked.txt"
+        said.write_text("".join(f"{u.text}\n" for u in self.utterances))
+        known = read_words(self.given.lexicon, Normalizer(TextOptions(case="upper")))
+        with lzma.open(self.given.books, "rt") as lines, marked.open("w") as file:
+            for line in lines:
+                print(
+                    "<s>", *(w if w in known else "<unk>" for w in line.split()), "</s>", file=file
+                )
+        theirs, ours = self.work / "irstlm.arpa", self.work / "3gram.arpa"
+        for name, path, command in (
+            (
+                "IRSTLM",
+                theirs,
+                ("irstlm", "tlm", f"-tr={marked}", "-n=3", "-lm=ikn", "-ps=no", f"-o={theirs}"),
+            ),
+            ("Senone", ours, (*self.estimate, "-o", ours)),
+        ):
+            timing = timed(*command)
+            show(
+                f"trigram, {name}",
+                timing,
+                timed(SENONE, "lm", "perplexity", path, said).output.splitlines()[0],
+            )
+
+    def four_gram(self) -> None:
+        lm, references = self.work / "4gram.arpa", [u.text for u in senone.read_corpus(self.tune)]
+        show(
+            "estimating an unpruned 4-gram",
+            timing := timed(*self.estimate, "--order", 4, "-o", lm),
+            timing.output.strip(),
+        )
+        clip = self.utterances[0].audio.path
+        for option in ("--lm", "--rescore"):
+            show(
+                f"one file with {option}, compiling",
+                timed(SENONE, "decode", self.run, clip, option, lm),
+            )
+            show(f"one file with {option}", timed(SENONE, "decode", self.run, clip, option, lm))
+            timing = timed(SENONE, "decode", self.run, self.tune, option, lm)
+            show(f"tune with {option}", timing, f"WER {wer(references, texts(timing)):.2f}%")
+
+    def long_audio(self) -> None:
+        clips = [read_audio(u.audio, RATE) for u in self.utterances]
+        ends = np.cumsum([len(clip) for clip in clips]) / RATE
+        for minutes in (10, 180):
+            count, repeats = (
+                (np.searchsorted(ends, 600), 1)
+                if minutes == 10
+                else (np.searchsorted(ends, 3600), 3)
+            )
+            with soundfile.SoundFile(path := self.work / "long.wav", "w", RATE, 1) as file:
+                for clip in clips[:count] * repeats:
+                    file.write(clip)
+            timing, said = (
+                timed(SENONE, "decode", self.run, path),
+                [u.text for u in self.utterances[:count]],
+            )
+            show(
+                f"decoding {minutes} minutes",
+                timing,
+                f"WER {wer([' '.join(said * repeats)], texts(timing)):.2f}%",
+            )
+        soundfile.write(hour := self.work / "hour.wav", np.concatenate(clips[:count]), RATE)
+        hour.with_suffix(".txt").write_text(
+            "\n".join(faulty(said, [u.text for u in senone.read_corpus(self.tune)]))
+        )
+        timing = timed(SENONE, "align", self.run, hour, "--format", "segments")
+        rows = [*map(json.loads, timing.output.splitlines())]
+        aligned = senone.Recognizer.load(self.run).align_all(self.utterances[:count])
+        truth = [
+            (at + (w.start + w.end) / 2, w.word)
+            for one, at in zip(aligned, [0, *ends], strict=False)
+            for w in getattr(one, "words", ())
+        ]
+        inside = [
+            " ".join(word for at, word in truth if row["start"] < at < row["end"]) for row in rows
+        ]
+        kept = sum(len(row["text"].split()) for row in rows) / len(truth)
+        errors = wer(inside, [row["text"] for row in rows])
+        show(
+            "aligning an hour into segments",
+            timing,
+            f"{len(rows)} with {kept:.1%} of the words, {errors:.2f}% of them wrong",
+        )
+
+    def tuning(self) -> None:
+        show("decoding tune", timed(SENONE, "decode", self.run, self.tune))
+        timing = timed(
+            SENONE, "tune", self.run, self.tune, "--json", "-o", self.work / "tuned.yaml"
+        )
+        found = json.loads(timing.output)
+        show(
+            "senone tune",
+            timing,
+            f"{np.size(found['grid']['errors'])} points and {len(found['beams'])} beams",
+        )
+
+    def threads(self) -> None:
+        both = search_seconds(self.run, self.tune, 2)
+        with ProcessPoolExecutor(2) as pool:
+            apart = max(pool.map(search_seconds, [self.run] * 2, [self.tune] * 2, [1, 1]))
+        print(f"two threads: {apart / both:.0%} of the throughput of two processes")
+
+
+def faulty(said: list[str], others: list[str]) -> list[str]:
+    """Of the sentences and of the words, a few are lost, a few replaced and a few added."""
+    rng, words = np.random.default_rng(0), " ".join(others).split()
+
+    def spoiled(items: list[str], spares: list[str]) -> list[str]:
+        ways = rng.choice(4, len(items), p=[1 - FAULT_SHARE, *[FAULT_SHARE / 3] * 3])
+        picks = (spares[n] for n in rng.integers(len(spares), size=len(items)))
+        return [
+            x
+            for item, way, other in zip(items, ways, picks, strict=True)
+            for x in ([item], [], [other], [item, other])[way]
+        ]
+
+    return [" ".join(spoiled(sentence.split(), words)) for sentence in spoiled(said, others)]
+
+
+def search_seconds(run: Path, corpus: Path, threads: int) -> float:
+    """For each thread to search the same few minutes of scores several times."""
+    pipeline = senone.Recognizer.load(run).pipeline
+    frontend, searcher = pipeline.frontend, pipeline.searcher
+    audio = [frontend.extract(read_audio(u.audio, RATE)) for u in senone.read_corpus(corpus)[::8]]
+    scores = [[*searcher.scores(features)] for features in frontend.finish(audio)]
+    searcher.hear(scores[0])
+    started = time.perf_counter()
+    for _ in in_threads(searcher.hear, scores * 4 * threads, threads):
+        pass
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("corpora", "books", "lexicon", "work"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument(
+        "parts", nargs="*", default=["lm", "four_gram", "long_audio", "tuning", "threads"]
+    )
+    given = parser.parse_args()
+    scale = Scale(given)
+    for part in given.parts:
+        getattr(scale, part)()
+
+
+if __name__ == "__main__":
+    main()
