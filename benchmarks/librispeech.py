@@ -65,9 +65,8 @@ def main() -> None:
     print(f"senone train, with tuning and the test set: {training.seconds:.0f} s")
     load = "import senone, sys, time; opened = senone.Recognizer.load; started = time.time()\n"
     load += "opened(sys.argv[1]).pipeline.searcher; print(time.time() - started)"
-    print(
-        f"loading the model and its graph: {float(timed(sys.executable, '-c', load, run).output):.2f} s"
-    )
+    seconds = float(timed(sys.executable, "-c", load, run).output)
+    print(f"loading the model and its graph: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -142,7 +142,9 @@ def main() -> None:
     parser.add_argument("plot", type=Path)
     given = parser.parse_args()
     work = given.work / "kaldi"
-    weight = float((work / "exp/sat/decode_tune/scoring_kaldi/wer_details/lmwt").read_text())
+    scored = work.glob("exp/sat/decode_tune/wer_*_0.0")  # Its decoders have no word penalty.
+    best = min(scored, key=lambda path: float(path.read_text().partition("%WER")[2].split()[0]))
+    weight = float(best.name.split("_")[1])
     decoder = partial(graph_decoder, work, lm_weight=weight, look_ahead=0.03)
     tune, test = Part(work, "tune"), Part(work, "eval")
     best_paths = {

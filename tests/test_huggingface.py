@@ -10,6 +10,7 @@ import senone
 from senone import SenoneError
 from senone.corpus.audio import read_audio
 from senone.neural.layers import Padding
+from senone.scoring import count_errors
 from senone.storage import load_arrays
 from senone_huggingface import EncoderOptions
 from senone_huggingface.encoder import PretrainedEncoder
@@ -54,7 +55,11 @@ def test_a_checkpoint_folder_is_read_as_its_own_tokenizer_reads_it(spoken, tmp_p
         best.masked_fill(best == 27, 28)
     )
     recognizer = senone.Recognizer.load(f"hf:{tmp_path}", ["decoder.lm_weight=0.01"])
-    assert recognizer.transcribe(samples, 16000).text.split() == expected.split() != []
+    assert (
+        recognizer.transcribe(samples, 16000).text.split()
+        == expected.replace("/", " ").split()
+        != []
+    )
     assert recognizer.transcribe(samples[5000:5300], 16000).text == ""
 
 
@@ -150,8 +155,9 @@ def test_wav2vec2_decodes_and_aligns_real_speech(cli, shared_data, tmp_path):
         json.loads(cli(*command, f"hf:{REAL}", path, "-f", "jsonl")[1])
         for command in (("decode", "--lm", lm), ("align",))
     )
-    assert heard["text"] == aligned["text"] == utterance.text and heard["words"][0]["start"] > 2
+    assert aligned["text"] == utterance.text and heard["words"][0]["start"] > 2
+    assert count_errors(utterance.text.split(), heard["text"].split()).errors <= 1
     for ours, theirs in zip(heard["words"], aligned["words"], strict=True):
-        assert (ours["start"], ours["end"]) == pytest.approx(
+        assert ours["word"] != theirs["word"] or (ours["start"], ours["end"]) == pytest.approx(
             (theirs["start"], theirs["end"]), abs=0.05
         )

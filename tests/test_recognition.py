@@ -12,7 +12,7 @@ import senone
 from senone import SenoneError
 from senone.demo import SPEC
 from senone.interfaces import Audio
-from senone.recognition.passes import Passes
+from senone.recognition.searching import Searcher
 
 RATE = 16000
 
@@ -65,13 +65,13 @@ def test_clips_without_speech_give_no_words(recognizer, seconds, noise):
 def test_a_short_file_keeps_the_unadapted_model_and_a_speaker_does_not(
     recognizer, spoken, monkeypatch
 ):
-    adapted, search = [], Passes.search
+    adapted, scores = [], Searcher.scores
 
-    def watched(self, features, adaptation, *rest):
+    def watched(self, features, adaptation):
         adapted.append(adaptation is not None)
-        return search(self, features, adaptation, *rest)
+        return scores(self, features, adaptation)
 
-    monkeypatch.setattr(Passes, "search", watched)
+    monkeypatch.setattr(Searcher, "scores", watched)
     assert recognizer.transcribe(spoken[0][1], RATE).text == spoken[0][0].text
     assert adapted == [False]
     list(recognizer.transcribe_all([utterance for utterance, _ in spoken]))

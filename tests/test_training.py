@@ -20,7 +20,7 @@ from senone.interfaces import Audio, Place, Utterance
 from senone.run import Run
 from senone.storage import digest, load_arrays
 from senone.training import fingerprints
-from senone.training.dataset import BATCH_FRAMES
+from senone.training.batching import BATCH_FRAMES
 from senone_gmm.em import ExpectationMaximization
 from senone_gmm.likelihood import Likelihood
 

@@ -8,9 +8,14 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
+
+wide: Any = np.int64
+"""For a kernel whose containers need one type of integer: there `int` leaves an int32 as it is."""
 
 # Everything that lets a loop vectorise, while infinities and NaN keep their meaning.
 VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}

@@ -12,4 +12,4 @@ language:
 stages:
   - name: gmm
     model: gmm
-decoder: {use: viterbi, beam: 13.5, max_active: 4000, mbr: true, lattice_beam: 5}
+decoder: {use: viterbi, beam: 15, max_active: 3000, mbr: true}

@@ -92,7 +92,7 @@ def _show(found: Tuning, name: str) -> None:
     row = grid.lm_weights.index(options["lm_weight"])
     column = grid.word_penalties.index(options["word_penalty"])
     rows, columns = (
-        np.flatnonzero(np.abs(np.arange(size) - centre) <= SHOWN_STEPS)
+        np.flatnonzero(np.abs(np.arange(size) - centre) <= SHOWN_STEPS).tolist()
         for size, centre in zip(grid.errors.shape, (row, column), strict=True)
     )
     say(f"{name} on {duration(found.seconds)} of speech, {counted(found.words, 'word')}", "bold")

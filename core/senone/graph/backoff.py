@@ -33,7 +33,7 @@ def follow_lm(bounds: Ints, arcs: Array, state: np.int32, word: int) -> tuple[np
 
 
 @bare_kernel
-def lm_ending(bounds: Ints, arcs: Array, final: Floats, state: int) -> float:
+def lm_ending(bounds: Ints, arcs: Array, final: Floats, state: np.int32) -> float:
     """The cost of ending the sentence; 0 where there is no LM."""
     if len(final) == 0:
         return 0.0

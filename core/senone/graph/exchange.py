@@ -82,7 +82,7 @@ def read_graph(
 
 def _read_table(path: Path) -> tuple[dict[int, int], tuple[str, ...], tuple[str, ...]]:
     """The label of each output symbol; the words; and the letters."""
-    labels, words, letters, problems = {}, [FILLERS[UNKNOWN]], [], []
+    labels, words, letters, problems = {}, [FILLERS[UNKNOWN]], list[str](), []
     for line, text in numbered_lines(path):
         name, *numbers = text.split()
         if len(numbers) != 1 or not numbers[0].isdecimal():

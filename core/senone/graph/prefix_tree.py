@@ -60,7 +60,8 @@ class _Tree:
         self._add_gaps(language.normalizer.spaces)
         first_arcs = self._add_pieces()
         lone_ends = self._add_word_ends(word_costs[self.words], first_arcs)
-        self._add_phrases(language, word_costs)
+        if not language.normalizer.spaces:
+            self._add_phrases(language, word_costs, lone_ends)
         if not len(self.words):
             self._add_free_spelling(language, units)
         elif language.spells_unknown:
@@ -109,7 +110,7 @@ class _Tree:
         )
         inner = self.states[sources[~opens]].T
         self.draft.add(inner, ends[~opens], outputs[~opens], costs=costs[~opens])
-        return np.column_stack([targets, outputs])[sources == ROOT]
+        return np.column_stack([targets, outputs]).compress(sources == ROOT, axis=0)
 
     def _add_word_ends(self, costs: Array, first_arcs: Array) -> Array:
         """After a word of one piece, that piece needs a blank before it can open another. Returns
@@ -128,16 +129,17 @@ class _Tree:
         self._add_all_but(after, barred, ranks, *arcs)
         return after
 
-    def _add_phrases(self, language: Language, costs: Array) -> None:
+    def _add_phrases(self, language: Language, costs: Array, lone_ends: Array) -> None:
         """Where each character is a word, a piece may hold several words."""
         numbers = {language.vocabulary.words[word]: word for word in self.words.tolist()}
-        alone = roles([*self.pieces], language)[1]
+        alone, (opening,) = roles([*self.pieces], language)[1], self.draft.states(1)
+        self.draft.add(np.append(lone_ends, self.openings[ROOT]), opening)
         for piece, outputs in compress(self.pieces.items(), alone):
             words = language.normalizer.words(piece.lstrip(WORD_MARK))
             if piece not in self.nodes and words and numbers.keys() >= set(words):
                 own, chain = [numbers[word] for word in words], self.draft.states(2 * len(words))
                 labels = [label for word in own for label in (FIRST_WORD + word, WORD_END)]
-                self.draft.add(self.openings[ROOT], chain[0], outputs, costs=costs[own].sum())
+                self.draft.add(opening, chain[0], outputs, costs=costs[own].sum())
                 self.draft.add(chain, [*chain[1:], self.states[ROOT, 0]], labels=labels)
 
     def _add_speller(self, language: Language, units: Units, lone_ends: Array) -> None:

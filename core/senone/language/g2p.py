@@ -14,7 +14,7 @@ from senone.errors import SenoneError
 from senone.graph.drafting import Draft
 from senone.graph.grammar import ngram_graph
 from senone.interfaces import FIRST_WORD, Array, Ints, SearchOptions, SearchSettings
-from senone.kernels import kernel, step
+from senone.kernels import kernel, step, wide
 from senone.plugins import installed
 
 from .kneser_ney import estimate
@@ -54,7 +54,9 @@ class Pronouncer:
         inputs = [self.letters[letter] for letter, _ in self.pairs]
         draft.add(state, state, inputs, FIRST_WORD + 1 + np.arange(len(self.pairs)))
         self.graph = draft.graph()
-        self.decoder = installed().find("decoder", "viterbi").create(SearchOptions(beam=BEAM))
+        self.decoder = (
+            installed().find("decoder", "viterbi").create(SearchOptions.model_construct(beam=BEAM))
+        )
 
     def lexicon(self, words: Iterable[str]) -> Lexicon:
         """Of those whose letters it has all seen."""
@@ -121,7 +123,7 @@ def _number_pairs(
             for end in range(phone_starts[entry], phone_starts[entry + 1] + 1):
                 pair = 0  # A pair is known by a shorter one and one more symbol.
                 for size in range(min(most, end - phone_starts[entry]) + 1):
-                    key = (pair, np.int64(phones[end - size] if size else letter + 1))
+                    key = (pair, wide(phones[end - size] if size else letter + 1))
                     if key not in numbers:
                         numbers[key] = len(sizes)
                         sizes.append(size)

@@ -172,8 +172,8 @@ def build_language(
             word for word in dict.fromkeys([*sorted(counts), *listed]) if word not in lexicon
         ]:
             guessed = _pronouncer(lexicon).lexicon(lacking)
-            lexicon, place = lexicon | guessed, Place(section.lexicon or "")
-            notes += _guess_notes([*guessed], lambda word: guessed[word][0].phones, place)
+            lexicon, source = lexicon | guessed, Place(section.lexicon or "")
+            notes += _guess_notes([*guessed], lambda word: guessed[word][0].phones, source)
     heard = {phone for word in counts for way in lexicon.get(word, ()) for phone in way.phones}
     if not heard:
         cause = "is in the lexicon" if counts else "is left after normalising"

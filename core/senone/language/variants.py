@@ -38,7 +38,7 @@ def with_variants(vocabulary: Vocabulary, variants: Variants) -> Vocabulary:
     for word in variants.keys() & vocabulary.index.keys():
         number = vocabulary.index[word]
         ways = np.arange(*vocabulary.first_pronunciation[number : number + 2])
-        names = (_written(vocabulary, vocabulary.phones_of(way).tolist()) for way in ways)
+        names = (_written(vocabulary, vocabulary.phones_of(way).tolist()) for way in ways.tolist())
         counts = PRIOR_COUNT * np.exp(-costs[ways]) + [variants[word].get(n, 0) for n in names]
         costs[ways] = np.log(counts.max() / counts)
     return replace(vocabulary, costs=costs)

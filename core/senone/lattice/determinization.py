@@ -9,7 +9,7 @@ import heapq
 import numpy as np
 
 from senone.interfaces import ARC, BACK_OFF, EPSILON, NO_LABEL, Array, Floats, Ints, Lattice
-from senone.kernels import kernel, step
+from senone.kernels import kernel, step, wide
 
 from .paths import costs_to_end, sorted_lattice
 
@@ -28,7 +28,13 @@ def determinize(lattice: Lattice, beam: float, keep_back_offs: bool = False) -> 
     sources, arcs, final, origins = _determinize(
         graph.bounds, graph.arcs, graph.final, costs_to_end(graph), ignored, beam, most
     )
-    return sorted_lattice(sources, arcs, final, lattice.frames[origins], lattice.offset)
+    is_early = np.zeros(len(graph.final), bool)  # A label comes before its arc's frame.
+    is_early[
+        graph.arcs["target"][(graph.arcs["input"] != EPSILON) & (graph.arcs["label"] != NO_LABEL)]
+    ] = True
+    return sorted_lattice(
+        sources, arcs, final, (lattice.frames - is_early)[origins], lattice.offset
+    )
 
 
 @kernel
@@ -108,7 +114,7 @@ def _close(
                 pending += costs[target] == np.inf
                 costs[target] = min(costs[target], cost)
             else:
-                steps.append((np.int64(arc.label), np.int64(arc.target), cost))
+                steps.append((wide(arc.label), wide(arc.target), cost))
     return steps, ending
 
 

@@ -93,4 +93,4 @@ def _edits(arcs: Array, states: int, said: Ints, first: Ints) -> Ints:
             after[length] = min(
                 after[length], paired, before[length] + is_word, after[length - 1] + 1
             )
-    return errors[-1]
+    return errors[-1]  # type: ignore[no-any-return]

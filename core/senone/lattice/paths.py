@@ -15,7 +15,7 @@ from senone.interfaces import (
     Ints,
     Lattice,
 )
-from senone.kernels import kernel
+from senone.kernels import kernel, wide
 
 
 def sorted_lattice(
@@ -117,7 +117,7 @@ def best_labels(
                 cost += np.float32(word_penalty + (arc.label == UNKNOWN_LABEL) * unknown_penalty)
             cost = cost + costs[np.uint32(arc.target)]
             if cost < least:
-                least, best = cost, np.int64(index)
+                least, best = cost, wide(index)
         costs[state], chosen[state] = least, best
     labels, count, state = np.empty(len(final), np.int32), 0, 0
     while chosen[state] >= 0:

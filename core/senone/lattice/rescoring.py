@@ -43,7 +43,7 @@ def _compose(
     while len(endings) < len(keys):
         source = len(endings)
         state, old, new = keys[source]
-        ending = np.float64(final[state])
+        ending = final[state] + 0.0
         if ending < np.inf:
             ending += lm_ending(new_bounds, new_arcs, new_final, new)
             ending -= min(lm_ending(old_bounds, old_arcs, old_final, old), 1e3)

@@ -16,7 +16,7 @@ from senone.interfaces import (
     Lattice,
     WordLattice,
 )
-from senone.kernels import kernel
+from senone.kernels import kernel, wide
 
 from .paths import costs_from_start, costs_to_end
 
@@ -112,11 +112,11 @@ def _gather(
                 found.append((source, last, sequence, cost + final[state]))
             for index in range(bounds[2 * state], bounds[2 * state + 2]):
                 arc = arcs[index]
-                total, target, longer = cost + arc.cost, np.int64(arc.target), sequence
+                total, target, longer = cost + arc.cost, wide(arc.target), sequence
                 if not total + ahead[target] <= limit:
                     continue
                 if arc.label >= FIRST_WORD or arc.label < 0:
-                    key = (sequence, np.int64(arc.label))
+                    key = (sequence, wide(arc.label))
                     if key not in numbers:
                         numbers[key] = len(sequences)
                         sequences.append(key)

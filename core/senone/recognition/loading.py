@@ -100,7 +100,8 @@ def ctc_parts(
     key = digest(units.phones, units.tree.roots, units.outputs, language.facts())
     decoder = request.decoder(foreign.DECODER, {}, Place(request.model))
     cache = user_cache_path("senone")
-    return Parts(foreign.Scores(units), decoder, lambda: language, foreign.WEIGHTS, cache, key)
+    weights = foreign.WEIGHTS if request.files else SearchSettings(1.0)
+    return Parts(foreign.Scores(units), decoder, lambda: language, weights, cache, key)
 
 
 def assemble(
@@ -140,6 +141,7 @@ def with_words(
     if len(language.lm.vocabulary) <= 2 and not language.spells_unknown:
         raise SenoneError("A closed vocabulary needs words. Give an LM or a lexicon.")
     passes = Passes(parts.model, parts.decoder, language)
+    graph: Callable[[], DecodingGraph | None]
     graph = partial(passes.compile, stored.cache_path(parts.cache, "graph", key))
     if "graph" in files:
         graph = partial(fitting_graph, files["graph"], parts.model.head.units.outputs)
@@ -187,7 +189,8 @@ def _rescoring(language: Language, path: Path, cache: Path, key: str) -> Rescori
         known, rarest = len(lm.vocabulary), np.sort(lm.orders[0].log_probs)[1]
         lm = lm.widened(tuple(dict.fromkeys((*lm.vocabulary, *language.lm.vocabulary))))
         lm.orders[0].log_probs[known:] = rarest - MISSING_WORD_COST
-        return DecodingGraph(*(ngram_graph(one, numbers, True) for one in (language.lm, lm)), ())
+        old, new = (ngram_graph(one, numbers, True) for one in (language.lm, lm))
+        return DecodingGraph(old, new, ())
 
     both = cached_graph(stored.cache_path(cache, "lms", digest(key, file_hash(path))), compile_both)
     assert isinstance(both.lm, Graph)

@@ -55,7 +55,7 @@ def _first_piece(samples: Floats, rate: int) -> tuple[int, int]:
     spectra = np.abs(np.fft.rfft(samples[: steps * step].reshape(steps, -1, hop))) ** 2
     powers = np.add.reduceat(spectra.mean(axis=1), BAND_STARTS, axis=1) + 1e-10
     rises = (powers > RISE * _around(powers, NEARBY).min(axis=-1)).any(axis=1)
-    speech = _around(rises, MARGIN).any(axis=-1)
+    speech = np.asarray(_around(rises, MARGIN).any(axis=-1))
     first = int(speech.argmax()) if speech.any() else steps
     if first == steps and steps <= LONGEST:
         return len(samples), len(samples)

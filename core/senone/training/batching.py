@@ -54,7 +54,7 @@ def chunked(
             )
             chunks.append((number, range(start, min(start + size, length))))
     groups = _alike(np.array([len(span) for _, span in chunks]), frames, chance)
-    return [Portion(*zip(*(chunks[n] for n in own), strict=True)) for own in groups]
+    return [Portion([chunks[n][0] for n in own], [chunks[n][1] for n in own]) for own in groups]
 
 
 def _alike(lengths: Array, frames: int, chance: np.random.Generator) -> list[list[int]]:

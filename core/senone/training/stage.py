@@ -73,7 +73,11 @@ class StageWork:
         return self.decoding.tune(self.supply.dev, self.step(GRAPH), self.step(TUNING))
 
     def pipeline(self) -> Pipeline:
-        parts, decoding, feeder = self.parts, self.decoding, self.feeder and self.feeder.pipeline()
+        parts, decoding, feeder = (
+            self.parts,
+            self.decoding,
+            self.feeder.pipeline() if self.feeder else None,
+        )
         return Pipeline(parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder)
 
     def _fit(self) -> dict[str, Any]:

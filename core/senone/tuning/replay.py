@@ -7,7 +7,7 @@ import numpy as np
 
 from senone.events import Step
 from senone.graph.drafting import arc_sources
-from senone.interfaces import EPSILON, BestPath, Floats, Lattice, SearchSettings
+from senone.interfaces import EPSILON, BestPath, Floats, Ints, Lattice, SearchSettings
 from senone.kernels import in_threads
 from senone.lattice.lists import oracle_errors
 from senone.lattice.paths import best_labels, thinned
@@ -87,7 +87,7 @@ class Replay:
         penalties = new.word_penalty - old.word_penalty, new.unknown_penalty - old.unknown_penalty
         return 1 / new.lm_weight - 1 / old.lm_weight, shifts, *map(float, penalties)  # type: ignore[return-value]
 
-    def _words(self, paths: Sequence[np.ndarray]) -> list[str]:  # type: ignore[type-arg]
+    def _words(self, paths: Sequence[Ints]) -> list[str]:
         graph, normalizer = self.searcher.graph, self.searcher.normalizer
         assert graph
         untimed = (

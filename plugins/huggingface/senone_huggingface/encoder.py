@@ -129,4 +129,4 @@ class Tuned(Layer):
         barred = torch.where(padding.mask, 0, torch.finfo(torch.bfloat16).min).to(frames.dtype)
         mask = barred.view(len(frames), 1, 1, -1).expand(-1, -1, padding.time, -1)
         given = self.layer(frames, attention_mask=mask)
-        return self.norm.forward(given[0] if isinstance(given, tuple) else given)  # type: ignore[no-any-return]
+        return self.norm.forward(given[0] if isinstance(given, tuple) else given)

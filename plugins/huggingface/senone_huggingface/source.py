@@ -25,7 +25,8 @@ class Checkpoints(Source):
         tokenizer = checkpoint.read("AutoTokenizer", "vocabulary", name)
         names = {column: token for token, column in tokenizer.get_vocab().items()}
         tokens = [names.get(column, "") for column in range(config.vocab_size)]
-        separator = getattr(tokenizer, "word_delimiter_token", None)
+        # The attribute of that name can fall back to "|" when a tokenizer is read again.
+        separator = tokenizer.special_tokens_map.get("word_delimiter_token")
         # Models converted from fairseq may write their blank as <s>, so none of these is a label.
         silent = set(tokenizer.all_special_tokens) - {separator}
         blank = config.pad_token_id if config.pad_token_id is not None else tokenizer.pad_token_id

@@ -14,7 +14,7 @@ import numpy as np
 
 from senone.graph.backoff import follow_lm
 from senone.interfaces import FIRST_WORD, NO_LABEL, UNKNOWN_LABEL, Array, Floats, Ints
-from senone.kernels import bare_kernel, step
+from senone.kernels import bare_kernel, step, wide
 
 from .buffers import LINKS_FULL, MARK, NO_SHORTAGE, TOKENS_FULL, TRACE_FULL, Record
 from .prefetching import prefetch
@@ -229,7 +229,7 @@ def recombine(
     slot = (state + lm_state * 0x3D4D51CB) * 0x9E3779B1 >> 20
     while True:
         slot &= len(table) - 1
-        index = np.int64(min(at(table[at(slot)] - stamp), at(count)))
+        index = wide(min(at(table[at(slot)] - stamp), at(count)))
         token = new[at(index)]
         if (token.state ^ state) | (token.lm_state ^ lm_state) == 0:
             break
