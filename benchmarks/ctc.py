@@ -29,7 +29,7 @@ WEIGHTS, BONUSES = (0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0), (-2, -1, 0, 1,
 # For each decoder: where tuning starts, the values that it tries, and the beams that are measured.
 PLANS = {
     OURS: (
-        {"lm_weight": 0.4, "word_penalty": 1, "unknown_penalty": 0, "prior_scale": 0, "beam": 18},
+        {"lm_weight": 0.3, "word_penalty": 0, "unknown_penalty": 0, "prior_scale": 0, "beam": 18},
         {
             "lm_weight": WEIGHTS,
             "word_penalty": BONUSES,

@@ -27,7 +27,7 @@ def pyctcdecode_model():
 
 def pyctcdecode(weight, bonus, unknown, width, beam, least):
     model = pyctcdecode_model()
-    model.reset_params(alpha=weight, beta=bonus, unk_score_offset=unknown)
+    model.reset_params(alpha=weight, beta=float(bonus), unk_score_offset=float(unknown))
     return lambda scores: model.decode(scores, width, -beam, token_min_logp=-least)
 
 

@@ -13,12 +13,10 @@ def optimize(path: str, max_states: str, sum_paths: str) -> None:
         sys.exit("it could not read the graph")
     fst = kaldifst.StdVectorFst(stored)
     del stored
-    kaldifst.connect(fst)
-    if fst.num_states:
-        kaldifst.arcsort(fst)
-        if kaldifst.determinize_star(fst, max_states=int(max_states), use_log=sum_paths == "1"):
-            sys.exit(f"it grew past {max_states} states")
-        kaldifst.minimize_encoded(fst)
+    kaldifst.arcsort(fst)
+    if kaldifst.determinize_star(fst, max_states=int(max_states), use_log=sum_paths == "1"):
+        sys.exit(f"it grew past {max_states} states")
+    kaldifst.minimize_encoded(fst)  # It also drops the states that lead nowhere.
     if not kaldifst.StdConstFst(fst).write(path):
         sys.exit("it could not write the graph")
 

@@ -43,7 +43,7 @@ CONTINUES = "##"
 BLANKS = ("<blk>", "<blank>", "<pad>", "[pad]", "<eps>", "", "_", "-")
 LEAST_ALPHABET = 20
 PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
-WEIGHTS = SearchSettings(lm_weight=0.4, word_penalty=1.0)
+WEIGHTS = SearchSettings(lm_weight=0.3)
 DECODER = {"use": "viterbi", "beam": 16.0, "max_active": 100}
 BLANK_PRIOR = 0.5
 

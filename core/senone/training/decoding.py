@@ -40,7 +40,7 @@ class DevDecoding:
     def watch(self, features: FeatureSet, step: Step) -> None:
         """A quick look at the model as it stands."""
         passes = self.parts.passes
-        searcher = passes.searcher(self._graph(self._watching_lm), passes.settings())
+        searcher = passes.searcher(self._graph(self._watching_lm, closed=True), passes.settings())
         counts, _ = self._scored(features, WATCHING_SECONDS, searcher).errors(searcher)
         reduced = " with unigrams" if self.has_large_lm else ""
         step.measure(f"dev {self.error_name}{reduced}", 100 * counts.rate)
@@ -84,11 +84,11 @@ class DevDecoding:
             scores_of(searcher, features, adaptations), pieces, references, self.shop.run.cache
         )
 
-    def _graph(self, lm: NgramModel) -> DecodingGraph | None:
+    def _graph(self, lm: NgramModel, closed: bool = False) -> DecodingGraph | None:
         passes = self.parts.passes
         lm = lm.restricted(passes.vocabulary.is_word) if passes.language.pieces else lm
-        changed = replace(passes, language=replace(passes.language, lm=lm))
-        return changed.compile(None, self.shop.phone_graph)
+        language = replace(passes.language, lm=lm, closed=closed or passes.language.closed)
+        return replace(passes, language=language).compile(None, self.shop.phone_graph)
 
     @cached_property
     def _tuning_graph(self) -> DecodingGraph | None:

@@ -26,7 +26,7 @@ class Workshop:
     phone_graphs: dict[tuple[NgramModel, str], Graph] = field(default_factory=dict)
 
     def phone_graph(self, language: Language) -> Graph:
-        key = language.lm, digest(language.vocabulary.state())
+        key = language.lm, digest(language.vocabulary.state(), language.closed)
         if key not in self.phone_graphs:
             self.phone_graphs[key] = phone_graph(language)
         return self.phone_graphs[key]
