@@ -29,7 +29,7 @@ WEIGHTS, BONUSES = (0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0), (-2, -1, 0, 1,
 # For each decoder: where tuning starts, the values that it tries, and the beams that are measured.
 PLANS = {
     OURS: (
-        {"lm_weight": 0.3, "word_penalty": 0, "unknown_penalty": 0, "prior_scale": 0, "beam": 18},
+        {"lm_weight": 0.5, "word_penalty": 0, "unknown_penalty": 0, "prior_scale": 0},
         {
             "lm_weight": WEIGHTS,
             "word_penalty": BONUSES,
@@ -38,7 +38,7 @@ PLANS = {
         },
         [
             {"beam": b, "max_active": n}
-            for b, n in ((7, 20), (9, 30), (11, 50), (13, 100), (15, 200), (18, 500), (24, 1000))
+            for b, n in ((9, 20), (12, 30), (16, 50), (20, 100), (24, 100), (32, 200))
         ],
     ),
     "pyctcdecode": (
@@ -138,12 +138,12 @@ class Bench:
                 tried[key] = self.measure(name, "tune", condition, fixed, settings).wer
             return tried[key]
 
-        while True:  # A step along any axis, for as long as one helps.
+        while True:  # One or two steps along any axis, for as long as one helps.
             places = {axis: values.index(settings[axis]) for axis, values in axes.items()}
             steps = [
                 settings | {axis: value}
                 for axis, at in places.items()
-                for value in axes[axis][max(at - 1, 0) : at + 2]
+                for value in axes[axis][max(at - 2, 0) : at + 3]
             ]
             if errors(best := min(steps, key=errors)) >= errors(settings):
                 return [

@@ -16,7 +16,7 @@ LETTERS = ["<pad>", "|", "a", "b", "c"]
 PIECES = ["▁", "▁a", "b", "a", "▁ab", "▁c", "<blk>"]
 SENTENCES = [["a", "cab"], ["ab"], ["a", "a", "aa"], ["cab", "ab", "a"], ["c", "aab"]]
 LM = estimate(SENTENCES, 3)
-EXACT = {"beam": 1e4, "max_active": 10**6, "blank_margin": 1e9, "lm_weight": 1.0}
+EXACT = {"beam": 1e4, "max_active": 10**6, "skip_margin": 1e9, "lm_weight": 1.0}
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +100,9 @@ def test_the_lm_settles_what_the_scores_leave_open(arpa):
 
 
 def test_skipping_sure_blanks_changes_no_word_or_time(arpa):
-    scores = spiky("____a___a_b_____|___c____", LETTERS, 20)
+    scores = spiky("____aa__a_bbb___|||_cc___", LETTERS, 20)
     found = [
-        ScoreDecoder.for_ctc(LETTERS, lm=arpa, blank_margin=m).decode([scores]) for m in (8, 1e9)
+        ScoreDecoder.for_ctc(LETTERS, lm=arpa, skip_margin=m).decode([scores]) for m in (8, 1e9)
     ]
     assert found[0] == found[1] and found[0][0].text == "aab c"
 

@@ -52,8 +52,8 @@ def brief_kernel(function: F) -> F:
 
 def bare_kernel(function: F) -> F:
     """A kernel that allocates nothing, and so is spared Numba's counting of references, which
-    otherwise costs an atomic operation for each array passed to a step."""
-    return _compile(function, _nrt=False)
+    otherwise costs an atomic operation for each array passed to a step. It is inlined too."""
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def step(function: F) -> F:

@@ -153,9 +153,9 @@ class _Tree:
             entries = draft.states(histories)
             draft.add(entries, states[:, 0])
         targets = np.where(roles(names, language)[1], closing, entries[speller.onward])
-        openings = [(np.append(lone_ends, self.openings[ROOT]), 0, UNKNOWN_COST)]
+        openings = [(np.append(lone_ends, self.openings[ROOT]), 0, 0.0)]
         if marks := [number for number, name in enumerate(names) if name == WORD_MARK]:
-            history, cost = speller.onward[0, marks[0]], UNKNOWN_COST + costs[0, marks[0]]
+            history, cost = speller.onward[0, marks[0]], costs[0, marks[0]]
             openings.append((self.openings[[MARKED]], history, cost))
             costs[:, marks] = np.inf
         for sources, history, cost in openings:
@@ -164,7 +164,8 @@ class _Tree:
             draft.add(opened, targets[history], outputs, labels, costs[history])
         draft.add(states.T[..., None], targets, outputs, labels, costs)
         draft.add(entries, closing, costs=speller.endings)
-        draft.add(closing, self.states[ROOT, 0], labels=WORD_END)
+        # Paid last, so that the spelling stays within the beam of a known word that starts alike.
+        draft.add(closing, self.states[ROOT, 0], labels=WORD_END, costs=UNKNOWN_COST)
 
     def _add_free_spelling(self, language: Language, units: Units) -> None:
         """With no words known, each labelling of the frames has one path, which costs nothing."""

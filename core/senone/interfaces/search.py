@@ -29,8 +29,8 @@ class SearchOptions(Options):
     compiled, unless it is large or the model spells its words."""
     look_ahead: float = Field(0.03, ge=0, le=0.2)
     """HMM paths are pruned as if their frame's score went on for so many more seconds."""
-    blank_margin: float = Field(8.0, gt=0)
-    """In CTC, frames are skipped while the blank beats every label by this many natural logs."""
+    skip_margin: float = Field(8.0, gt=0)
+    """In CTC, frames are skipped while one output goes on beating the rest by so many nats."""
     lattice_beam: float = Field(6.0, gt=0, le=1e6)
     """A lattice has the paths that cost at most this much more than the best."""
     posteriors: bool = False

@@ -44,7 +44,7 @@ BLANKS = ("<blk>", "<blank>", "<pad>", "[pad]", "<eps>", "", "_", "-")
 LEAST_ALPHABET = 20
 PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
 WEIGHTS = SearchSettings(lm_weight=0.3)
-DECODER = {"use": "viterbi", "beam": 16.0, "max_active": 100}
+DECODER = {"use": "viterbi", "beam": 24.0, "max_active": 100}
 BLANK_PRIOR = 0.5
 
 

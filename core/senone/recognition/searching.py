@@ -31,7 +31,7 @@ from senone.lattice.rescoring import Rescoring
 from senone.lattice.risk import judged_words
 from senone.lattice.words import parts_of, word_lattice
 
-from .frames import BlankSkipper, prior_shift
+from .frames import RepeatSkipper, prior_shift
 from .timing import Clock, recognized_words, spelled_words, word_of
 
 MOST_ALTERNATIVES = 10_000
@@ -103,7 +103,7 @@ class Searcher:
             replace(self._searching, lattice_beam=lattice_beam) if lattice_beam else self._searching
         )
         search, frames = decoder.start(graph.graph, settings, graph.lm), 0
-        skipper = None if blank is None else BlankSkipper(blank, decoder.options.blank_margin)
+        skipper = None if blank is None else RepeatSkipper(decoder.options.skip_margin)
         for chunk in scores:
             shifted = chunk if self.shift is None else chunk + self.shift
             search.feed(skipper.thinned(shifted) if skipper else shifted)

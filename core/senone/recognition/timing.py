@@ -18,10 +18,12 @@ from senone.interfaces import (
     WORD_MARK,
     Alignment,
     BestPath,
+    Ints,
     Phone,
     Units,
     Word,
 )
+from senone.kernels import brief_kernel, wide
 from senone.language.text import Normalizer, with_jamo
 from senone.language.vocabulary import FILLER_WORDS, Vocabulary
 
@@ -38,17 +40,38 @@ class Clock:
 def recognized_words(path: BestPath, frames: int, graph: DecodingGraph, clock: Clock) -> list[Word]:
     """A word runs from the `WORD_END` before its label to the one after it. In another toolkit's
     graph, which has none, it runs to the next word's label."""
-    times = (clock.start + np.append(path.frames, frames) / clock.frame_rate).round(3).tolist()
-    labels, words, pending = path.labels.tolist(), [], list[int]()
-    start, is_marked = clock.time(0), WORD_END in labels or not path.complete
-    for label, time in zip([*labels, WORD_END], times, strict=True):
-        if label == WORD_END or (label >= FIRST_WORD and (pending or not is_marked)):
-            if pending and (word := word_of(graph, pending)):
-                words.append(Word(word, start, time))
-            start, pending = time, []
-        if label >= FIRST_WORD or label < 0:
-            pending.append(label)
+    spans = _spans(path.labels, path.frames, frames, path.complete)
+    times = ((clock.start + spans[3:] / clock.frame_rate) * 1000).round() / 1000
+    words = []
+    for first, last, word, start, end in zip(*spans[:3].tolist(), *times.tolist(), strict=True):
+        if text := graph.words[word] if word else word_of(graph, path.labels[first:last].tolist()):
+            words.append(Word(text, start, end))
     return words
+
+
+@brief_kernel
+def _spans(labels: Ints, frames: Ints, total: int, complete: bool) -> Ints:
+    """(5, words): where each one's labels start and end, its number, and its first and last frame."""
+    spans, is_marked = np.empty((5, len(labels)), np.int32), not complete
+    for label in labels:
+        is_marked |= label == WORD_END
+    count, start, first = 0, 0, -1
+    for index in range(len(labels) + 1):
+        label, frame = (
+            (wide(labels[index]), wide(frames[index]))
+            if index < len(labels)
+            else (wide(WORD_END), total)
+        )
+        if label == WORD_END or (label >= FIRST_WORD and (first >= 0 or not is_marked)):
+            if first >= 0:
+                spans[0, count], spans[1, count] = first, index
+                spans[2, count] = labels[first] - FIRST_WORD
+                spans[3, count], spans[4, count] = start, frame
+                count += 1
+            start, first = frame, -1
+        if label >= FIRST_WORD:
+            first = index
+    return spans[:, :count]
 
 
 def word_of(graph: DecodingGraph, labels: Sequence[int]) -> str:
