@@ -118,4 +118,4 @@ def _show(found: Tuning, name: str) -> None:
     figures = (
         rate(errors) for errors in (found.errors_before, found.chosen.errors, found.oracle_errors)
     )
-    say("{} {}% before, {}% now; the lattices' best paths have {}%.".format(name, *figures), "bold")
+    say("{} {}% before, {}% now; the lattices' oracle has {}%.".format(name, *figures), "bold")

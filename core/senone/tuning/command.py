@@ -20,12 +20,13 @@ from senone.recognition.request import Request
 from senone.run import Run
 
 from .scored import ScoredSet, fair_sample, scores_of
-from .weights import Grid, tune_weights
+from .weights import Grid, axes_of, tune_weights
 
 USUAL_MINUTES, SPARE_SECONDS = 30, 1800
 BEAM_SCALES = (1.0, 0.85, 0.72, 0.6, 0.5, 0.4)
 TOLERANCE = 0.01
-"""The narrowest beam is chosen that, like all wider ones, adds at most this share of errors."""
+"""The narrowest beam is chosen that, like all wider ones, adds at most this share of errors.
+With too few errors to show that share, the next wider one is."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,9 @@ def tune(
         beams.append(BeamPoint(beam, counts.errors, seconds / max(spent, 1e-9)))
     errors = np.array([point.errors for point in beams])
     good = np.maximum.accumulate(errors) <= (1 + TOLERANCE) * errors[0]
-    options = best.weights | {"beam": beams[good.sum() - 1].beam}
-    (before,) = (
-        replay.errors([searcher.settings])
-        if replay.searcher.settings == searcher.settings
-        else [dev.errors(searcher)[0].errors]
-    )
+    options = {name: best.weights[name] for name in axes_of(searcher, best)}
+    options |= {"beam": beams[max(good.sum() - 1 - (errors[0] < 1 / TOLERANCE), 0)].beam}
+    before = dev.errors(searcher)[0].errors if best != searcher.settings else beams[0].errors
     return Tuning(options, words, seconds, before, replay.oracle_errors(), grid, beams, problems)
 
 

@@ -37,7 +37,7 @@ def tune_weights(
     for turn in range(MOST_ROUNDS):
         part = step.part(1 - 0.3**turn, 1 - 0.3 ** (turn + 1))
         replay = Replay(dev, replace(searcher, settings=best), part)
-        axes = _axes(searcher, best)
+        axes = axes_of(searcher, best)
         plane = {name: axes.pop(name) for name in ("lm_weight", "word_penalty")}
         best, errors, furthest = _pick(replay, best, plane)
         gridded = best
@@ -65,7 +65,8 @@ def smoothed_minimum(errors: Array, centre: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(least, errors.shape)))
 
 
-def _axes(searcher: Searcher, centre: SearchSettings) -> dict[str, list[float]]:
+def axes_of(searcher: Searcher, centre: SearchSettings) -> dict[str, list[float]]:
+    """The values to try, of each weight that matters to this model and graph."""
     assert searcher.graph and isinstance(searcher.decoder, Decoder)
     axes: dict[str, Sequence[float] | Array] = {
         "lm_weight": [
