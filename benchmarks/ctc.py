@@ -7,6 +7,7 @@ several beams, in CPU time on one thread. Scores are kept in WORK. See ctc_peers
 """
 
 import argparse
+import gc
 import json
 import subprocess
 import time
@@ -24,12 +25,12 @@ from senone.language.arpa import read_arpa
 from senone.plugins import installed
 from timing import SENONE, timed
 
-MODEL, SNR = "facebook/wav2vec2-base-960h", 10
+MODEL, SNR, TUNE_WORDS = "facebook/wav2vec2-base-960h", 10, 3060
 WEIGHTS, BONUSES = (0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0), (-2, -1, 0, 1, 2, 3)
 # For each decoder: where tuning starts, the values that it tries, and the beams that are measured.
 PLANS = {
     OURS: (
-        {"lm_weight": 0.5, "word_penalty": 0, "unknown_penalty": 0, "prior_scale": 0},
+        {"lm_weight": 0.2, "word_penalty": 0, "unknown_penalty": 0, "prior_scale": 0},
         {
             "lm_weight": WEIGHTS,
             "word_penalty": BONUSES,
@@ -38,15 +39,15 @@ PLANS = {
         },
         [
             {"beam": b, "max_active": n}
-            for b, n in ((9, 20), (12, 30), (16, 50), (20, 100), (24, 100), (32, 200))
+            for b, n in ((9, 20), (12, 20), (12, 30), (16, 30), (16, 50), (20, 50), (24, 100))
         ],
     ),
     "pyctcdecode": (
-        {"weight": 0.4, "bonus": 1, "unknown": -10, "width": 16, "beam": 10, "least": 5},
+        {"weight": 0.3, "bonus": 1, "unknown": -10, "width": 16, "beam": 10, "least": 5},
         {"weight": WEIGHTS, "bonus": BONUSES, "unknown": (-15, -10, -7, -4)},
         [
             {"width": w, "beam": b, "least": t}
-            for w, b, t in ((4, 6, 3), (8, 8, 4), (16, 10, 5), (50, 12, 7))
+            for w, b, t in ((4, 6, 3), (8, 8, 4), (16, 10, 5), (32, 10, 6))
         ],
     ),
     "flashlight": (
@@ -60,9 +61,14 @@ PLANS = {
     "kaldi_decoder": (
         {"weight": 0.7, "beam": 20, "width": 1000},
         {"weight": WEIGHTS},
-        [{"beam": b, "width": w} for b, w in ((12, 100), (16, 300), (20, 1000), (26, 3000))],
+        [{"beam": b, "width": w} for b, w in ((10, 50), (12, 100), (16, 300), (20, 1000))],
     ),
 }
+
+
+def margin(rate: float) -> float:
+    """Half a standard deviation of the error rate on `tune`. A smaller gain is noise."""
+    return 50 * (rate / 100 / TUNE_WORDS) ** 0.5
 
 
 class Bench:
@@ -121,7 +127,8 @@ class Bench:
             decoder = senone.ScoreDecoder.for_ctc(
                 self.tokens, self.model.blank, lm=self.given.lm, **fixed | settings
             )
-            decoder.decode(matrices[:1])
+            decoder.decode(matrices[:20])
+            gc.freeze()  # Collecting among transformers' objects would take as long as decoding.
             started = time.thread_time()
             texts = [one.text for one in decoder.decode(matrices, threads=1)]
             seconds = time.thread_time() - started
@@ -132,20 +139,22 @@ class Bench:
 
     def curve(self, name: str, condition: str, fixed: dict) -> list[Point]:
         (settings, axes, beams), tried = PLANS[name], {}
+        if fixed and name == OURS:  # With a closed vocabulary it starts where the peers do.
+            settings = settings | {"lm_weight": 0.7}
 
         def errors(settings: dict) -> float:
             if (key := json.dumps(settings)) not in tried:
                 tried[key] = self.measure(name, "tune", condition, fixed, settings).wer
             return tried[key]
 
-        while True:  # One or two steps along any axis, for as long as one helps.
+        while True:  # One or two steps along any axis, while one clearly helps.
             places = {axis: values.index(settings[axis]) for axis, values in axes.items()}
             steps = [
                 settings | {axis: value}
                 for axis, at in places.items()
                 for value in axes[axis][max(at - 2, 0) : at + 3]
             ]
-            if errors(best := min(steps, key=errors)) >= errors(settings):
+            if errors(best := min(steps, key=errors)) > errors(settings) - margin(errors(settings)):
                 return [
                     *map(
                         partial(self.measure, name, "eval", condition, fixed),

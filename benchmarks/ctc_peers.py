@@ -77,9 +77,8 @@ def kaldi_decoder(weight, beam, width):
     search = library.FasterDecoder(
         graph, library.FasterDecoderOptions(beam=beam, max_active=width, min_active=0)
     )
-    opening = np.full(
-        (1, len(TOKENS)), -99, np.float32
-    )  # The graph has a separator before each word.
+    # The graph has a separator before each word.
+    opening = np.full((1, len(TOKENS)), -99, np.float32)
     opening[0, SEPARATOR] = 0
 
     def decode(scores):

@@ -43,8 +43,10 @@ CONTINUES = "##"
 BLANKS = ("<blk>", "<blank>", "<pad>", "[pad]", "<eps>", "", "_", "-")
 LEAST_ALPHABET = 20
 PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
-WEIGHTS = SearchSettings(lm_weight=0.3)
+WEIGHTS = SearchSettings(lm_weight=0.2)
 DECODER = {"use": "viterbi", "beam": 24.0, "max_active": 100}
+ALIGNING_WEIGHT = 2.0
+"""It sets the beams of alignment, which must allow for letters that were not heard."""
 BLANK_PRIOR = 0.5
 
 
@@ -53,10 +55,8 @@ class Scores(AcousticModel[Options], Head):
 
     def __init__(self, units: Units) -> None:
         super().__init__(Options())
-        self.units, self.lm_weight = units, WEIGHTS.lm_weight
-        if (
-            units.blank is not None
-        ):  # The priors are not known, but the blank's is the one that counts.
+        self.units, self.lm_weight = units, ALIGNING_WEIGHT
+        if units.blank is not None:  # Of the priors, only the blank's matters much.
             priors = np.full(units.outputs, (1 - BLANK_PRIOR) / units.outputs, np.float32)
             priors[units.blank] = BLANK_PRIOR
             self.log_priors = np.log(priors)

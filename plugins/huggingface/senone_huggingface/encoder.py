@@ -71,9 +71,7 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
         )
 
     def restore(self, state: State, version: int) -> None:
-        if (
-            self.network is None
-        ):  # Else it was just configured, and holds the upper layers' weights.
+        if self.network is None:  # Else it was configured, and has the upper layers' weights.
             self._build(*map(json.loads, unpack_strings(state["form"])))
         weights = {name: torch.from_numpy(x) for name, x in part_of(state, "weights").items()}
         lacking = self.network.load_state_dict(weights, strict=False).missing_keys
