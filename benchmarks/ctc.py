@@ -139,7 +139,7 @@ class Bench:
 
     def curve(self, name: str, condition: str, fixed: dict) -> list[Point]:
         (settings, axes, beams), tried = PLANS[name], {}
-        if fixed and name == OURS:  # With a closed vocabulary it starts where the peers do.
+        if fixed and name == OURS:  # The default for a closed vocabulary.
             settings = settings | {"lm_weight": 0.7}
 
         def errors(settings: dict) -> float:

@@ -107,6 +107,11 @@ def test_greedy_decoding_needs_no_graph_and_only_suits_spelling_units(families, 
         senone.Recognizer.load(families.run, ["decoder=greedy"], stage="hybrid")
 
 
+def test_joint_decoding_needs_the_gmms_frame_rate(families):
+    with pytest.raises(SenoneError, match="add multiframe"):
+        senone.Recognizer.load(families.run, ["decoder.joint_weight=0.5"], stage="adapted")
+
+
 def test_a_character_model_takes_new_words_from_an_lm(families, tmp_path):
     unigrams = "".join(f"-1 {word}\n" for word in ("<s>", "</s>", "lightest", "on", "ñ"))
     (tmp_path / "lm").write_text(f"\\data\\\nngram 1=5\n\\1-grams:\n{unigrams}\\end\\\n", "utf-8")
@@ -161,7 +166,7 @@ def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
     settings += [f"stages.{name}.training.steps=12" for name in networks]
     result = senone.train(example, tmp_path, settings, borrow_from=demo_run)
     records = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    (judged,) = (r["value"] for r in records if r["name"] == "dev log-probability")
+    *_, judged = (r["value"] for r in records if r["name"] == "dev log-probability")
     outputs = next(s["size"]["outputs"] for s in result.stages if s["name"] in networks)
     assert judged > -np.log(outputs)  # Better than guessing.
     assert senone.Recognizer.load(tmp_path).transcribe(corpus / "audio/m1.opus").duration > 10
@@ -409,3 +414,21 @@ def test_chunks_keep_each_frames_label_and_cover_the_speech(stride):
         ]
         assert labels[1].tolist() == labels[0][start:end].tolist()
         assert len(labels[1]) == head.frames(len(span))
+
+
+def test_joint_decoding_runs_from_the_networks_scores_to_the_gmms(small_spec, clips, tmp_path):
+    blocks = "[subsample, {use: dnn, size: 8, layers: 1}, multiframe]"
+    stage = f"align_with: gmm, features_from: gmm, model: {blocks}, training: {{steps: 2}}"
+    run = senone.train(small_spec(spec=after_gmm(stage)), tmp_path / "run").run
+    gmm = senone.Recognizer.load(run, stage="gmm").pipeline
+    (features,) = gmm.frontend.finish(
+        [gmm.frontend.extract(soundfile.read(clips[0][0], dtype="float32")[0])]
+    )
+    fed = gmm.passes.model.features(features, None)
+    heads = [
+        senone.Recognizer.load(run, [f"decoder.joint_weight={w}"]).pipeline.searcher.head
+        for w in (0, 0.25)
+    ]
+    alone, joint = (np.concatenate([*head.score(fed)]) / head.lm_weight for head in heads)
+    theirs = np.concatenate([*gmm.passes.head.score(features)]) / gmm.passes.head.lm_weight
+    np.testing.assert_allclose(joint, 0.75 * alone + 0.25 * theirs, rtol=1e-4, atol=1e-4)

@@ -24,6 +24,8 @@ class SearchOptions(Options):
     """The power to which a network's priors are divided out. Training picks it on dev."""
     prior_floor: float | None = Field(None, ge=0, le=10)
     """No prior counts as less than this share of their mean. Training picks it on dev."""
+    joint_weight: float = Field(0.0, ge=0, le=1)
+    """For a hybrid with `features_from` a GMM: the share of its scores that the GMM gives."""
     compile_lm: bool | None = None
     """Whether the LM is compiled into the graph, or applied during the search. By default it is
     compiled, unless it is large or the model spells its words."""

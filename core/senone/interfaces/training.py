@@ -1,7 +1,7 @@
 """The model and the three components that train it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -191,6 +191,12 @@ class AcousticModel(Component[OptionsT], ABC):
     def features(self, features: Floats, adaptation: Array | None) -> Floats:
         """An utterance as the model has come to see it, for a later stage to build on."""
         raise NotImplementedError
+
+    def feature_scorer(
+        self, frames: Floats
+    ) -> Callable[[Floats, Ints | None], Iterator[Floats]] | None:
+        """If it can: what gives its head's scores for any part of these `features` of its own."""
+        return None
 
     def take_weights(self, other: "AcousticModel[Any]") -> str | None:
         """After `plan`, start from a trained model. Returns a note of what had to start afresh."""

@@ -43,7 +43,7 @@ CONTINUES = "##"
 BLANKS = ("<blk>", "<blank>", "<pad>", "[pad]", "<eps>", "", "_", "-")
 LEAST_ALPHABET = 20
 PUNCTUATION = '.,;:!?"()[]{}…«»“”„¿¡–—。、，！？؟،।'
-WEIGHTS = SearchSettings(lm_weight=0.2)
+WEIGHTS, CLOSED_WEIGHTS = SearchSettings(lm_weight=0.2), SearchSettings(lm_weight=0.7)
 DECODER = {"use": "viterbi", "beam": 24.0, "max_active": 100}
 ALIGNING_WEIGHT = 2.0
 """It sets the beams of alignment, which must allow for letters that were not heard."""

@@ -41,7 +41,7 @@ class RepeatSkipper:
 
 @vector_kernel
 def _thin(scores: Floats, margin: float, sure: int, first: int) -> tuple[Floats, Ints, int]:
-    """The rows to keep; their numbers, and then that of the end; and the last sure output, or -1."""
+    """The rows to keep; their numbers, then that of the end; and the last sure output, or -1."""
     rows, numbers, count = np.empty_like(scores), np.empty(len(scores) + 1, np.int32), 0
     for frame in range(len(scores)):
         bar = scores[frame, sure] - np.float32(margin)

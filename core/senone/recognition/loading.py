@@ -100,7 +100,8 @@ def ctc_parts(
     key = digest(units.phones, units.tree.roots, units.outputs, language.facts())
     decoder = request.decoder(foreign.DECODER, {}, Place(request.model))
     cache = user_cache_path("senone")
-    weights = foreign.WEIGHTS if request.files else SearchSettings(1.0)
+    weights = foreign.CLOSED_WEIGHTS if request.closed else foreign.WEIGHTS
+    weights = weights if request.files else SearchSettings(1.0)
     return Parts(foreign.Scores(units), decoder, lambda: language, weights, cache, key)
 
 
@@ -112,6 +113,7 @@ def assemble(
     notes: list[Problem],
 ) -> Pipeline:
     passes, settings, graph, rescoring = with_words(parts, request, notes)
+    passes = replace(passes, feeder=feeder.passes.model) if feeder else passes
     return Pipeline(frontend, passes, settings, graph, feeder, rescoring)
 
 

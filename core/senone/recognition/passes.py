@@ -28,6 +28,7 @@ from senone.language.vocabulary import Vocabulary
 from senone.lattice.rescoring import Rescoring
 from senone.plugins import installed
 
+from .joint import JointHead
 from .searching import Searcher
 
 GRAPH_DECODER = "viterbi"
@@ -44,8 +45,11 @@ class Passes:
     model: AnyModel
     decoder: AnyDecoder
     language: Language
+    feeder: AnyModel | None = None
+    """The model of `features_from`."""
 
     def __post_init__(self) -> None:
+        _ = self.searched_head
         if not isinstance(self.decoder, Decoder) and self.head.units.piece_scores is None:
             raise SenoneError(
                 "This decoder has no lexicon, so the model's units have to spell words. Use the"
@@ -55,6 +59,11 @@ class Passes:
     @property
     def head(self) -> Head:
         return self.model.head
+
+    @property
+    def searched_head(self) -> Head:
+        share = getattr(self.decoder.options, "joint_weight", 0)
+        return JointHead(self.head, self.feeder, share) if share and self.feeder else self.head
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -72,7 +81,8 @@ class Passes:
 
     def settings(self, usual: SearchSettings | None = None) -> SearchSettings:
         """These or else the head's usual settings, but for the weights that are fixed."""
-        usual = usual or SearchSettings(self.head.lm_weight, prior_scale=self.head.prior_scale)
+        head = self.searched_head
+        usual = usual or SearchSettings(head.lm_weight, prior_scale=head.prior_scale)
         return replace(usual, **getattr(self.decoder.options, "fixed_weights", {}))
 
     def compile(
@@ -91,7 +101,7 @@ class Passes:
         rescoring: Rescoring | None = None,
     ) -> Searcher:
         return Searcher(
-            self.head, self.decoder, graph, self.language.normalizer, settings, rescoring
+            self.searched_head, self.decoder, graph, self.language.normalizer, settings, rescoring
         )
 
     def features(

@@ -51,7 +51,7 @@ def recognized_words(path: BestPath, frames: int, graph: DecodingGraph, clock: C
 
 @brief_kernel
 def _spans(labels: Ints, frames: Ints, total: int, complete: bool) -> Ints:
-    """(5, words): where each one's labels start and end, its number, and its first and last frame."""
+    """(5, words): each one's first and last label, its number, and its first and last frame."""
     spans, is_marked = np.empty((5, len(labels)), np.int32), not complete
     for label in labels:
         is_marked |= label == WORD_END

@@ -141,7 +141,11 @@ class Assembly:
         """Once the model has its head. Its language can spell the training words too."""
         language: Language = self.prepared.language.in_units(self.model.head.units)
         try:
-            return Passes(self.model, self.spec.decoder.create(), language.with_words(self._words))
+            language, feeder = (
+                language.with_words(self._words),
+                self.feeder.model if self.feeder else None,
+            )
+            return Passes(self.model, self.spec.decoder.create(), language, feeder)
         except SenoneError as error:
             raise SenoneError(
                 f'decoder: For "{self.stage.name}": {error}', self.spec.place("decoder")

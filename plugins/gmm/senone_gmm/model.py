@@ -1,6 +1,6 @@
 """The model: spliced frames, a projection, a speaker's transform, and a mixture for each state."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import groupby
 
@@ -36,6 +36,7 @@ from .mixtures import Mixtures
 from .schedule import HMM_STATES
 
 REACH, ROUGH_STRIDE = 4, 3
+SAMPLED_FRAMES = 32
 MOST_SPEAKER_FRAMES = 20_000
 LEAST_SPEECH_FRAMES = 400
 PRIOR_FRAMES = 50
@@ -150,6 +151,15 @@ class Gmm(AcousticModel[GmmOptions], Head):
 
     def features(self, features: Floats, adaptation: Array | None) -> Floats:
         return self.project(features, None, [adaptation])
+
+    def feature_scorer(self, frames: Floats) -> Callable[[Floats, Ints | None], Iterator[Floats]]:
+        """Frames do not say whether they were adapted, but the right mixtures fit them better."""
+        sample = frames[:: len(frames) // SAMPLED_FRAMES + 1]
+
+        def fit(mixtures: Mixtures) -> float:
+            return sum(float(scores.max(axis=1).sum()) for scores in mixtures.score(sample))
+
+        return max(filter(None, (self.mixtures, self.unadapted)), key=fit).score
 
     def describe(self) -> Mapping[str, int]:
         return {"states": self.units.outputs, "gaussians": len(self.mixtures.counts)}
