@@ -19,8 +19,6 @@ import senone
 from curves import wer
 from senone.corpus.audio import read_audio
 from senone.kernels import in_threads
-from senone.language.lexicon import read_words
-from senone.language.text import Normalizer, TextOptions
 from timing import SENONE, Timing, timed
 
 RATE, FAULT_SHARE = 16000, 0.03
@@ -42,14 +40,11 @@ class Scale:
         self.estimate = SENONE, "lm", "estimate", given.books, "--vocabulary", given.lexicon
 
     def lm(self) -> None:
+        """On all the words of the books, as IRSTLM gives `<unk>` less than its count."""
         said, marked = self.work / "transcripts.txt", self.work / "marked.txt"
         said.write_text("".join(f"{u.text}\n" for u in self.utterances))
-        known = read_words(self.given.lexicon, Normalizer(TextOptions(case="upper")))
         with lzma.open(self.given.books, "rt") as lines, marked.open("w") as file:
-            for line in lines:
-                print(
-                    "<s>", *(w if w in known else "<unk>" for w in line.split()), "</s>", file=file
-                )
+            file.writelines(f"<s> {line.strip()} </s>\n" for line in lines)
         theirs, ours = self.work / "irstlm.arpa", self.work / "3gram.arpa"
         for name, path, command in (
             (
@@ -57,7 +52,7 @@ class Scale:
                 theirs,
                 ("irstlm", "tlm", f"-tr={marked}", "-n=3", "-lm=ikn", "-ps=no", f"-o={theirs}"),
             ),
-            ("Senone", ours, (*self.estimate, "-o", ours)),
+            ("Senone", ours, (SENONE, "lm", "estimate", self.given.books, "-o", ours)),
         ):
             timing = timed(*command)
             show(
