@@ -1,34 +1,39 @@
 """Time the LibriSpeech GMM's training, graph and decoding, beside Kaldi's recipe in the same run.
 
-usage: python benchmarks/librispeech.py CORPORA LEXICON LM WORK [--kaldi SCRIPT]
+usage: python benchmarks/librispeech.py CORPORA LEXICON LM WORK [--kaldi SCRIPT] [--hybrid]
 
 SCRIPT runs Kaldi's recipe as `SCRIPT librispeech CORPORA WORK/kaldi`, and prints each step's name
-and seconds. WORK is kept for search.py.
+and seconds. WORK is kept for search.py. --hybrid goes on to train hybrid.yaml.
 """
 
 import argparse
 import json
 import re
+import resource
 import sys
 import time
 from pathlib import Path
 
 from timing import SENONE, timed
 
-SPEC = Path(__file__).parents[1] / "examples/librispeech/gmm.yaml"
+SPECS = Path(__file__).parents[1] / "examples/librispeech"
 
 
-def train(run: str, *settings: str) -> None:
-    """In a child process. Prints the seconds from its start to the graph's start and end."""
-    started, marks = time.perf_counter(), []
+def train(spec: str, run: str, *settings: str) -> None:
+    """In a child process. Prints the GMM's seconds up to its graph and in it, and its megabytes."""
+    started, marks, peaks = time.perf_counter(), [], []
     import senone
 
     def listen(event: object) -> None:
-        if getattr(event, "step", "") == "graph":
+        if (getattr(event, "stage", ""), getattr(event, "step", "")) == ("gmm", "graph"):
             marks.append(time.perf_counter() - started)
+        if getattr(event, "stage", "") == "gmm":
+            processes = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+            peaks.append(max(resource.getrusage(one).ru_maxrss for one in processes) / 1024)
 
-    (stage,) = senone.train(SPEC, run, settings, listener=listen).stages
-    print(json.dumps({"training": marks[0], "graph": marks[-1] - marks[0], "stage": stage}))
+    stages = senone.train(spec, run, settings, listener=listen).stages
+    times = {"training": marks[0], "graph": marks[-1] - marks[0]}
+    print(json.dumps(times | {"megabytes": peaks[-1], "stages": stages}))
 
 
 def kaldi_seconds(script: Path, corpora: Path, work: Path) -> dict[str, float]:
@@ -48,23 +53,26 @@ def main() -> None:
     for name in ("corpora", "lexicon", "lm", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--kaldi", type=Path)
+    parser.add_argument("--hybrid", action="store_true")
     given = parser.parse_args()
     root, run = given.corpora / "librispeech", given.work / "senone"
     kaldi = kaldi_seconds(given.kaldi, given.corpora, given.work / "kaldi") if given.kaldi else {}
     settings = f"data.root={root}", f"language.lexicon={given.lexicon}", f"language.lm={given.lm}"
-    training = timed(sys.executable, __file__, "train", run, *settings)
-    decoding = timed(SENONE, "decode", run, root / "eval")
-    found = json.loads(training.output) | {"decoding": decoding.seconds}
-    stage = found["stage"]
-    print(
-        f"WER {stage['dev']['wer']}% on tune, {stage['test']['wer']}% on eval: {stage['weights']}"
-    )
-    for name, whole in (("training", training), ("graph", training), ("decoding", decoding)):
+    spec = SPECS / ("hybrid.yaml" if given.hybrid else "gmm.yaml")
+    whole = timed(sys.executable, __file__, "train", spec, run, *settings)
+    found = json.loads(whole.output)
+    print(f"senone train {spec.name}: {whole.seconds:.0f} s, {whole.megabytes:.0f} MB")
+    for stage in found["stages"]:
+        rates = f"{stage['dev']['wer']}% on tune, {stage['test']['wer']}% on eval"
+        print(f"{stage['name']}: WER {rates}, with {stage['weights']}", flush=True)
+    decoding = timed(SENONE, "decode", run, root / "eval", "--stage", "gmm")
+    found["decoding"] = decoding.seconds
+    print(f"gmm: {found['megabytes']:.0f} MB to train, {decoding.megabytes:.0f} MB to decode")
+    for name in ("training", "graph", "decoding"):
         theirs = f"; Kaldi {kaldi[name]:.0f} s, {kaldi[name] / found[name]:.1f}x" if kaldi else ""
-        print(f"{name:10}{found[name]:6.1f} s, {whole.megabytes:.0f} MB at most{theirs}")
-    print(f"senone train, with tuning and the test set: {training.seconds:.0f} s")
+        print(f"{name:10}{found[name]:6.1f} s{theirs}")
     load = "import senone, sys, time; opened = senone.Recognizer.load; started = time.time()\n"
-    load += "opened(sys.argv[1]).pipeline.searcher; print(time.time() - started)"
+    load += "opened(sys.argv[1], stage='gmm').pipeline.searcher; print(time.time() - started)"
     seconds = float(timed(sys.executable, "-c", load, run).output)
     print(f"loading the model and its graph: {seconds:.2f} s")
 

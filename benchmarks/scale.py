@@ -1,4 +1,4 @@
-"""Large LMs, long recordings, tuning and threads, with the run that librispeech.py made.
+"""Large LMs, long recordings, tuning and threads, with librispeech.py's run of gmm.yaml.
 
 usage: python benchmarks/scale.py CORPORA BOOKS LEXICON WORK [PART...]
 

@@ -93,3 +93,16 @@ def test_a_gmm_on_letters_spells_a_word_that_its_lm_lacks(vocabulary, small_spec
     heard = [recognizer.transcribe(path).text for path, _, text in clips if "kitchen" in text]
     share = np.mean(["kitchen" in text.split() for text in heard])
     assert share > 0.5 if vocabulary == "open" else share == 0
+    if vocabulary == "open":
+        path, _, text = next(
+            row
+            for row in clips
+            if recognizer.transcribe(row[0]).text == row[2] and "kitchen" in row[2]
+        )
+        ways = (
+            recognizer.transcribe(path),
+            recognizer.transcribe(path, nbest=1),
+            recognizer.align(path, text),
+        )
+        times = [[(word.start, word.end) for word in way.words] for way in ways]
+        np.testing.assert_allclose(times[:2], [times[2]] * 2, atol=0.04)

@@ -1,5 +1,5 @@
-# A bidirectional LSTM on the GMM's alignments and speaker-adapted features, in under an hour on two
-# cores. It takes the same settings as gmm.yaml.
+# A bidirectional LSTM on the GMM's alignments and speaker-adapted features, decoded jointly with it.
+# It takes the same settings as gmm.yaml. Its training has a time budget, set for two cores.
 extends: gmm.yaml
 stages:
   - name: hybrid
@@ -12,5 +12,5 @@ stages:
     loss: {use: cross-entropy, prior_scale: 0.85}
     optimizer: {use: adamw, lr: 0.005, warmup: 0.03, weight_decay: 0.08}
     augment: [speed, specaugment]
-    training: {minutes: 28, chunk_frames: 240, batch_frames: 7680, average: 1}
+    training: {minutes: 25, chunk_frames: 240, batch_frames: 7680, average: 1}
 decoder: {joint_weight: 0.4}

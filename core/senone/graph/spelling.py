@@ -79,13 +79,16 @@ def with_spelling(phones: Graph, language: Language) -> Graph:
     # With phones in context the graph would grow as the cube of a large alphabet.
     if not language.pieces and (kept := math.isqrt(MOST_TRIPHONES // letters)) < letters:
         costs[1:][costs[1:] > np.sort(costs[1:])[:, kept, None]] = np.inf
-    histories = draft.states(len(costs))
-    placed = speller.phones * POSITIONS + BEGINS_WORD * (histories[:, None] == histories[0])
-    draft.add(home, histories[0], EPSILON, UNKNOWN_LABEL, UNKNOWN_COST)
+    histories, placed = draft.states(len(costs))[:, None], speller.phones * POSITIONS
     inner, last = draft.states(costs.size).reshape(costs.shape), draft.states(letters)
-    draft.add(histories[:, None], inner, placed, costs=costs)
-    draft.add(inner, histories[speller.onward], labels=~speller.phones)
     endings = speller.endings[speller.onward]
-    draft.add(histories[:, None], last, placed + ENDS_WORD, costs=costs + endings)
+    draft.add(histories[1:], inner[1:], placed, costs=costs[1:])
+    draft.add(histories[1:], last, placed + ENDS_WORD, costs=(costs + endings)[1:])
+    # The word's label follows its first letter, or it would come before the last word's end.
+    for position, targets, more in ((0, inner[0], 0), (ENDS_WORD, last, endings[0])):
+        opened, cost = draft.states(letters), UNKNOWN_COST + costs[0] + more
+        draft.add(home, opened, placed + BEGINS_WORD + position, costs=cost)
+        draft.add(opened, targets, EPSILON, UNKNOWN_LABEL)
+    draft.add(inner, histories[speller.onward, 0], labels=~speller.phones)
     draft.add(last, home, labels=~speller.phones)
     return draft.graph()

@@ -18,6 +18,7 @@ MOST_ROUNDS, TRUSTED_STEPS = 3, 2
 LM_FACTORS = 2 ** (np.arange(-5, 6) / 3)
 PENALTY_STEPS, UNKNOWN_STEPS = np.arange(-4.0, 6.0), np.arange(-9.0, 10.0, 3.0)
 PRIOR_STEPS, PRIOR_FLOORS = np.arange(-4, 5) * 0.15, (0.0, 0.1, 0.3, 1.0)
+UNKNOWN_BONUS = 5.0
 STEP_MARGIN = 0.1
 """What a point has to gain for each step from the centre, in standard deviations of the errors."""
 
@@ -36,8 +37,11 @@ def tune_weights(
     best = searcher.settings
     for turn in range(MOST_ROUNDS):
         part = step.part(1 - 0.3**turn, 1 - 0.3 ** (turn + 1))
-        replay = Replay(dev, replace(searcher, settings=best), part)
         axes = axes_of(searcher, best)
+        # Spelled words are dear, and would not be in the lattices for tuning to find.
+        bonus = UNKNOWN_BONUS * (len(axes.get("unknown_penalty", ())) > 1)
+        lenient = replace(best, unknown_penalty=best.unknown_penalty - bonus)
+        replay = Replay(dev, replace(searcher, settings=lenient), part)
         plane = {name: axes.pop(name) for name in ("lm_weight", "word_penalty")}
         best, errors, furthest = _pick(replay, best, plane)
         gridded = best
