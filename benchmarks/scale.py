@@ -2,7 +2,7 @@
 
 usage: python benchmarks/scale.py CORPORA BOOKS LEXICON WORK [PART...]
 
-The parts are lm, four_gram, long_audio, tuning and threads. `lm` needs IRSTLM's `irstlm` command.
+The parts are in PARTS. `lm` needs IRSTLM's `irstlm` command.
 """
 
 import argparse
@@ -17,11 +17,13 @@ import soundfile
 
 import senone
 from curves import wer
-from senone.corpus.audio import read_audio
+from senone.corpus.audio import duration, read_audio
 from senone.kernels import in_threads
 from timing import SENONE, Timing, timed
 
 RATE, FAULT_SHARE = 16000, 0.03
+# A child's peak memory is at least its parent's, so the parts that load a model here come last.
+PARTS = ("lm", "four_gram", "tuning", "long_audio", "alignment", "threads")
 
 
 def show(name: str, timing: Timing, more: str = "") -> None:
@@ -78,49 +80,39 @@ class Scale:
             timing = timed(SENONE, "decode", self.run, self.tune, option, lm)
             show(f"tune with {option}", timing, f"WER {wer(references, texts(timing)):.2f}%")
 
+    def recording(self, minutes: int, repeats: int = 1) -> tuple[Path, list[str], np.ndarray]:
+        """Utterances of `eval` end to end: the file, their texts, and where each starts."""
+        starts = np.cumsum([0, *(duration(u.audio) for u in self.utterances)])
+        own = self.utterances[: np.searchsorted(starts, 60 * minutes) - 1] * repeats
+        with soundfile.SoundFile(path := self.work / "long.wav", "w", RATE, 1) as file:
+            for utterance in own:
+                file.write(read_audio(utterance.audio, RATE))
+        return path, [utterance.text for utterance in own], starts
+
     def long_audio(self) -> None:
-        clips = [read_audio(u.audio, RATE) for u in self.utterances]
-        ends = np.cumsum([len(clip) for clip in clips]) / RATE
-        for minutes in (10, 180):
-            count, repeats = (
-                (np.searchsorted(ends, 600), 1)
-                if minutes == 10
-                else (np.searchsorted(ends, 3600), 3)
-            )
-            with soundfile.SoundFile(path := self.work / "long.wav", "w", RATE, 1) as file:
-                for clip in clips[:count] * repeats:
-                    file.write(clip)
-            timing, said = (
-                timed(SENONE, "decode", self.run, path),
-                [u.text for u in self.utterances[:count]],
-            )
-            show(
-                f"decoding {minutes} minutes",
-                timing,
-                f"WER {wer([' '.join(said * repeats)], texts(timing)):.2f}%",
-            )
-        soundfile.write(hour := self.work / "hour.wav", np.concatenate(clips[:count]), RATE)
-        hour.with_suffix(".txt").write_text(
-            "\n".join(faulty(said, [u.text for u in senone.read_corpus(self.tune)]))
-        )
-        timing = timed(SENONE, "align", self.run, hour, "--format", "segments")
+        for minutes, repeats in ((10, 1), (60, 3)):
+            path, said, _ = self.recording(minutes, repeats)
+            timing = timed(SENONE, "decode", self.run, path)
+            errors = wer([" ".join(said)], texts(timing))
+            show(f"decoding {minutes * repeats} minutes", timing, f"WER {errors:.2f}%")
+
+    def alignment(self) -> None:
+        path, said, starts = self.recording(60)
+        others = [utterance.text for utterance in senone.read_corpus(self.tune)]
+        path.with_suffix(".txt").write_text("\n".join(faulty(said, others)))
+        timing = timed(SENONE, "align", self.run, path, "--format", "segments")
         rows = [*map(json.loads, timing.output.splitlines())]
-        aligned = senone.Recognizer.load(self.run).align_all(self.utterances[:count])
+        aligned = senone.Recognizer.load(self.run).align_all(self.utterances[: len(said)])
         truth = [
-            (at + (w.start + w.end) / 2, w.word)
-            for one, at in zip(aligned, [0, *ends], strict=False)
-            for w in getattr(one, "words", ())
+            (at + (word.start + word.end) / 2, word.word)
+            for one, at in zip(aligned, starts, strict=False)
+            for word in getattr(one, "words", ())
         ]
-        inside = [
-            " ".join(word for at, word in truth if row["start"] < at < row["end"]) for row in rows
-        ]
+        inside = [" ".join(w for at, w in truth if row["start"] < at < row["end"]) for row in rows]
         kept = sum(len(row["text"].split()) for row in rows) / len(truth)
         errors = wer(inside, [row["text"] for row in rows])
-        show(
-            "aligning an hour into segments",
-            timing,
-            f"{len(rows)} with {kept:.1%} of the words, {errors:.2f}% of them wrong",
-        )
+        outcome = f"{len(rows)} with {kept:.1%} of the words, and a WER of {errors:.2f}%"
+        show("aligning an hour into segments", timing, outcome)
 
     def tuning(self) -> None:
         show("decoding tune", timed(SENONE, "decode", self.run, self.tune))
@@ -174,9 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpora", "books", "lexicon", "work"):
         parser.add_argument(name, type=Path)
-    parser.add_argument(
-        "parts", nargs="*", default=["lm", "four_gram", "long_audio", "tuning", "threads"]
-    )
+    parser.add_argument("parts", nargs="*", default=PARTS)
     given = parser.parse_args()
     scale = Scale(given)
     for part in given.parts:
