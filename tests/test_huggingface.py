@@ -61,6 +61,7 @@ def test_a_checkpoint_folder_is_read_as_its_own_tokenizer_reads_it(spoken, tmp_p
         != []
     )
     assert recognizer.transcribe(samples[5000:5300], 16000).text == ""
+    assert recognizer.align(samples, "[cough] at 10:30 José", 16000).text == "at 10 30 josé"
 
 
 @pytest.mark.parametrize("stable", [False, True])

@@ -73,6 +73,8 @@ def align(request: Request, job: Job, format: str | None, output: Path | None, t
     writer = installed().find("format", name := format or implied_format(output, "jsonl")).create()
     if getattr(writer, "needs_lattices", False):
         raise SenoneError(f"The format {name} is for `senone decode`.")
+    if trust and getattr(writer, "needs_verifying", False):
+        raise SenoneError(f"The format {name} has only the words that were heard. Drop --trust.")
 
     def work(utterances: Sequence[Utterance]) -> Results:
         verify = getattr(writer, "needs_verifying", False) or (False if trust else None)

@@ -55,7 +55,8 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
     else:
         command.keep_in_run(request, found.options)
     if not as_json:
-        say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO")
+        stage = f" --stage {request.stage}" if request.stage and not output else ""
+        say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO{stage}")
     for problem in (failed := problems + found.unreadable):
         show_failure(problem)
     if failed:

@@ -59,6 +59,8 @@ class Head(ABC):
     """If the scores are posteriors with these divided out: how often each output occurs."""
     prior_scale: float = 0.0
     """The power to which `score` divides them out."""
+    prior_share: float = 1.0
+    """The part of the scores that is such posteriors."""
 
     def frames(self, feature_frames: Any) -> Any:
         """How many frames of scores so many of features give, for a number or an array."""

@@ -11,6 +11,7 @@ from senone.errors import SenoneError
 from senone.hmm.tree import monophone_tree
 from senone.interfaces import (
     FILLERS,
+    UNKNOWN,
     WORD_MARK,
     AcousticModel,
     Array,
@@ -47,7 +48,7 @@ WEIGHTS, CLOSED_WEIGHTS = SearchSettings(lm_weight=0.2), SearchSettings(lm_weigh
 DECODER = {"use": "viterbi", "beam": 24.0, "max_active": 100}
 ALIGNING_WEIGHT = 2.0
 """It sets the beams of alignment, which must allow for letters that were not heard."""
-BLANK_PRIOR = 0.5
+BLANK_PRIOR, FILLER_MARGIN = 0.5, 2.0
 
 
 class Scores(AcousticModel[Options], Head):
@@ -71,7 +72,14 @@ class Scores(AcousticModel[Options], Head):
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
     ) -> Iterator[Floats]:
-        yield features if outputs is None else features[:, outputs]
+        """For alignment, noise and words that cannot be spelled match any frame fairly well."""
+        if outputs is None:
+            yield features
+            return
+        scores, filler = features[:, outputs], ~self.units.tree.roots[UNKNOWN, 0]
+        if filler != self.units.blank:
+            scores[:, outputs == filler] = features.max(axis=1, keepdims=True) - FILLER_MARGIN
+        yield scores
 
 
 def plain_units(outputs: int, frame_rate: float, blank: int | None) -> Units:
@@ -126,7 +134,8 @@ def ctc_language(
     # Of tokens that become one piece, the last spells transcripts: it should be the plain one.
     columns = sorted(names, key=lambda n: names[n] == marked[n])
     phones = (*FILLERS, *(names[n] for n in columns))
-    outputs = np.array([[n, blank] for n in [blank] * len(FILLERS) + columns], np.int32)
+    spare = next((n for n in range(len(tokens)) if n != blank and n not in marked), blank)
+    outputs = np.array([[n, blank] for n in (blank, spare, spare, *columns)], np.int32)
     tree = replace(monophone_tree(len(phones), 2), roots=~outputs)
     loops, scores = np.full(len(tokens), 0.5, np.float32), np.full(len(phones), -1, np.float32)
     units = Units(phones, tree, loops, frame_rate, "ctc", scores)

@@ -15,7 +15,7 @@ def prior_shift(head: Head, settings: SearchSettings) -> Floats | None:
         return None
     floor = np.log(max(settings.prior_floor, 1e-30) / len(priors))
     shift = head.prior_scale * priors - settings.prior_scale * np.maximum(priors, floor)
-    return np.asarray(shift, np.float32)
+    return np.asarray(head.prior_share * shift, np.float32)
 
 
 class RepeatSkipper:

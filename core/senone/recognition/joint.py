@@ -25,7 +25,8 @@ class JointHead(Head):
             )
         self.own, self.feeder, self.share = own, feeder, share
         self.units, self.lm_weight = ours, own.lm_weight
-        self.log_priors, self.prior_scale = own.log_priors, own.prior_scale * (1 - share)
+        self.log_priors, self.prior_scale = own.log_priors, own.prior_scale
+        self.prior_share = 1 - share
 
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None

@@ -59,7 +59,7 @@ class Request:
             (*below.settings, *listed(settings)),
             stage or below.stage,
             {**below.files, **given},
-            below.tuned,
+            below.tuned if stage in (None, below.stage) else None,
             below.saved_in,
         )
         for setting in request.decoder_settings:

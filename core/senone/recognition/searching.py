@@ -105,7 +105,7 @@ class Searcher:
         search, frames = decoder.start(graph.graph, settings, graph.lm), 0
         skipper = None if blank is None else RepeatSkipper(decoder.options.skip_margin)
         for chunk in scores:
-            shifted = chunk if self.shift is None else chunk + self.shift
+            shifted = chunk if self.shift is None else chunk[:, : len(self.shift)] + self.shift
             search.feed(skipper.thinned(shifted) if skipper else shifted)
             frames += len(chunk)
         return Finished(search, frames, skipper.frames() if skipper else None)

@@ -55,13 +55,13 @@ def _first_piece(samples: Floats, rate: int) -> tuple[int, int]:
     spectra = np.abs(np.fft.rfft(samples[: steps * step].reshape(steps, -1, hop))) ** 2
     powers = np.add.reduceat(spectra.mean(axis=1), BAND_STARTS, axis=1) + 1e-10
     rises = (powers > RISE * _around(powers, NEARBY).min(axis=-1)).any(axis=1)
-    speech = np.asarray(_around(rises, MARGIN).any(axis=-1))
+    speech = _around(rises, MARGIN).any(axis=-1)
     first = int(speech.argmax()) if speech.any() else steps
     if first == steps and steps <= LONGEST:
         return len(samples), len(samples)
     if first > NEARBY:  # So that the next look has all of the piece before it.
         return (skipped := min(first - NEARBY, steps - NEARBY - MARGIN) * step), skipped
-    paused = ~sliding_window_view(np.pad(speech, (0, LONG_PAUSE)), LONG_PAUSE).any(axis=-1)
+    paused = sliding_window_view(np.pad(speech, (0, LONG_PAUSE)), LONG_PAUSE).sum(axis=-1) == 0
     if (length := int(paused[first:].argmax())) > LONGEST:
         loudness = np.log(powers[first + SHORTEST : first + LONGEST]).sum(axis=1)
         quietest = np.convolve(loudness, np.ones(PAUSE), "valid").argmin()
