@@ -1,10 +1,20 @@
 # The catalogue of plugins. `source` is what pip installs, relative to a clone of the repository.
 plugins:
+  attention:
+    summary: Attention encoder-decoders
+    source: ./plugins/attention
+    provides:
+      loss: [attention]
   augmentation:
     summary: Speed, volume, noise and SpecAugment
     source: ./plugins/augmentation
     provides:
       augmentation: [noise, specaugment, speed, volume]
+  beam:
+    summary: Beam search over labels
+    source: ./plugins/beam
+    provides:
+      decoder: [beam]
   cnn:
     summary: Convolutions over time, or time and frequency
     source: ./plugins/cnn
@@ -21,10 +31,10 @@ plugins:
     provides:
       layout: [common-voice, folder, jsonl, kaldi, librispeech, sphinx, table]
   ctc:
-    summary: CTC, and greedy decoding
+    summary: CTC, Gram-CTC and greedy decoding
     source: ./plugins/ctc
     provides:
-      loss: [ctc]
+      loss: [ctc, gram-ctc]
       decoder: [greedy]
   dnn:
     summary: Fully connected layers
@@ -74,6 +84,16 @@ plugins:
     source: ./plugins/optimizers
     provides:
       optimizer: [adadelta, adagrad, adamw, sgd]
+  scrf:
+    summary: Segmental and linear-chain CRFs
+    source: ./plugins/scrf
+    provides:
+      loss: [crf, scrf]
+  sequence:
+    summary: Lattice-free MMI and minimum Bayes risk
+    source: ./plugins/sequence
+    provides:
+      loss: [lf-mmi, mbr, smbr]
   subsampling:
     summary: Lower frame rates, and multiframe prediction
     source: ./plugins/subsampling
@@ -84,6 +104,11 @@ plugins:
     source: ./plugins/threads
     provides:
       parallelizer: [threads]
+  transducer:
+    summary: The RNN transducer
+    source: ./plugins/transducer
+    provides:
+      loss: [transducer]
   viterbi:
     summary: Beam search over a graph
     source: ./plugins/viterbi

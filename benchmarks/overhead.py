@@ -19,7 +19,7 @@ import torch
 import senone
 from senone.hmm.tree import aligned_outputs
 from senone.neural.descent import Descent
-from senone.neural.loss import HeadLoss
+from senone.neural.loss import NetworkLoss
 from senone.training.pipeline import manifest_row
 from timing import SENONE, timed
 
@@ -30,7 +30,7 @@ TIMES_LARGER = 10
 def train_recording(spec: Path, run: Path, settings: list[str]):
     """Returns the network, the second epoch's batches, and Senone's time for them."""
     batches, ticks, models = [], [], []
-    add, update = HeadLoss.add, Descent.update
+    add, update = NetworkLoss.add, Descent.update
 
     def adding(self, model, epoch, batch, tally):
         models[:] = [model]
@@ -47,7 +47,10 @@ def train_recording(spec: Path, run: Path, settings: list[str]):
         if getattr(event, "name", "") == "log-probability":
             ends.append(len(ticks))
 
-    with mock.patch.object(HeadLoss, "add", adding), mock.patch.object(Descent, "update", updating):
+    with (
+        mock.patch.object(NetworkLoss, "add", adding),
+        mock.patch.object(Descent, "update", updating),
+    ):
         senone.train(spec, run, settings, listener=listener)
     return models[0], batches[ends[0] : ends[1]], ticks[ends[1] - 1] - ticks[ends[0] - 1]
 

@@ -8,12 +8,12 @@ import torch
 
 from networks import PHONES, make, network, packed, task, utterances
 from senone.hmm.alignment import PAUSE, even_alignment
-from senone.hmm.tree import aligned_outputs, monophone_tree, tied_outputs
+from senone.hmm.tree import aligned_outputs, monophone_tree, subtree, tied_outputs
 from senone.interfaces import BLANK, POSITIONS, Alignment, Batch, Epoch, Tally, Units
 from senone.language.pieces import Pieces
 from senone.language.text import Normalizer, TextOptions
+from senone.neural.labels import train_pieces
 from senone.recognition.timing import Clock, spelled_words
-from senone_ctc.units import middle_states, train_pieces
 from test_graphs import random_units
 
 BLOCK = {"use": "dnn", "size": 6, "layers": 1, "window": 3, "dropout": 0, "activation": "tanh"}
@@ -104,7 +104,7 @@ def test_a_subsampled_hybrid_may_skip_states():
 def test_phones_in_context_are_tied_as_their_middle_states_are():
     tree = random_units(np.random.default_rng(0), 3).tree
     contexts = np.array([*itertools.product(range(24), range(6), range(6))], np.int32)
-    labels = tied_outputs(middle_states(tree), contexts)[:, 0]
+    labels = tied_outputs(subtree(tree, [1]), contexts)[:, 0]
     pairs = set(zip(labels, tied_outputs(tree, contexts)[:, 1], strict=True))
     assert sorted(label for label, _ in pairs) == [*range(len({state for _, state in pairs}))]
     assert len(pairs) > len(PHONES)

@@ -23,7 +23,8 @@ def load(tmp_path):
 
 def options(spec, kind, stage=0):
     own = spec.stages[stage]
-    return (own.model.parts[0] if kind == "model" else own.components[kind]).options
+    listed = {"model": own.model, "loss": own.loss}
+    return (listed[kind].parts[0] if kind in listed else own.components[kind]).options
 
 
 def test_a_model_brings_the_other_components_of_its_stage(load):

@@ -13,19 +13,16 @@ from senone.graph.compilation import decoding_graph
 from senone.graph.expansion import TRANSITION_SCALE
 from senone.hmm.alignment import PAUSE, Aligner, stretched
 from senone.hmm.topology import SKIP_COST, fewest_frames
-from senone.hmm.tree import aligned_outputs, monophone_tree
+from senone.hmm.tree import aligned_outputs, monophone_tree, subtree
 from senone.interfaces import BLANK, Alignment, Head, Units
 from senone.language.kneser_ney import estimate
-from senone_ctc.units import middle_states
 from test_graphs import PHONES, SENTENCES, VOCABULARY, language_of, random_units, sayings
 
 LM = estimate(SENTENCES, 2)
 
 
 def ctc_units(rng, in_context):
-    tree = (
-        middle_states(random_units(rng, 3).tree) if in_context else monophone_tree(len(PHONES), 1)
-    )
+    tree = subtree(random_units(rng, 3).tree, [1]) if in_context else monophone_tree(len(PHONES), 1)
     tree = replace(tree, roots=np.hstack([tree.roots, np.full_like(tree.roots, ~BLANK)]))
     return Units(PHONES, tree, np.full(len(PHONES) + len(tree.nodes), 0.5, "f4"), 33.0, "ctc")
 

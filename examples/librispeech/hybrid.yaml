@@ -12,5 +12,5 @@ stages:
     loss: {use: cross-entropy, prior_scale: 0.85}
     optimizer: {use: adamw, lr: 0.005, warmup: 0.03, weight_decay: 0.08}
     augment: [speed, specaugment]
-    training: {minutes: 25, chunk_frames: 240, batch_frames: 7680, average: 1}
+    training: {minutes: 48, chunk_frames: 240, batch_frames: 7680, average: 1}
 decoder: {joint_weight: 0.4}

@@ -21,17 +21,19 @@ def cached_graph(path: Path | None, compile_graph: Callable[[], DecodingGraph]) 
     except SenoneError:
         made = compile_graph()
         with suppress(OSError):  # A run that cannot be written still decodes.
-            lm = _arrays(made.lm) if made.lm else {}
-            save_arrays(path, nested(graph=_arrays(made.graph), lm=lm), [made.words, made.letters])
+            lm = graph_state(made.lm) if made.lm else {}
+            save_arrays(
+                path, nested(graph=graph_state(made.graph), lm=lm), [made.words, made.letters]
+            )
         return made
     lm = part_of(arrays, "lm")
-    graphs = _graph(part_of(arrays, "graph")), _graph(lm) if lm else None
+    graphs = restore_graph(part_of(arrays, "graph")), restore_graph(lm) if lm else None
     return DecodingGraph(*graphs, tuple(words), tuple(letters))
 
 
-def _arrays(graph: Graph) -> State:
+def graph_state(graph: Graph) -> State:
     return {"bounds": graph.bounds, "arcs": graph.arcs.view(np.int32), "final": graph.final}
 
 
-def _graph(arrays: State) -> Graph:
+def restore_graph(arrays: State) -> Graph:
     return Graph(arrays["bounds"], arrays["arcs"].view(ARC), arrays["final"])

@@ -15,7 +15,7 @@ from .prefix_tree import prefix_tree
 from .spelling import with_spelling
 
 MOST_COMPILED_NGRAMS = 1_000_000
-BYTES_PER_NGRAM = {"strict": 3500, "skipping": 6000, "ctc": 3500}
+BYTES_PER_NGRAM, BULKIER = 3500, {"skipping": 6000, "segments": 12_000}
 """About the peak memory of compiling, with phones in context."""
 
 
@@ -46,15 +46,18 @@ def decoding_graph(
     """min(det(H∘C∘L∘G)) with self-loops, or a prefix tree. Unless the LM is compiled, G is its
     unigrams. `phones` may be a cache of `phone_graph`."""
     lm, vocabulary, rest = language.lm, language.vocabulary, None
-    count, room = sum(map(len, lm.orders)), memory_bytes() // BYTES_PER_NGRAM[units.topology]
+    count = sum(map(len, lm.orders))
+    room = memory_bytes() // BULKIER.get(units.topology, BYTES_PER_NGRAM)
     if compile_lm is None:
-        compile_lm = not language.pieces and count <= min(MOST_COMPILED_NGRAMS, room)
-    if compile_lm or not language.pieces:
+        is_hmm = not language.pieces and units.topology not in ("segments", "labels")
+        compile_lm = is_hmm and count <= min(MOST_COMPILED_NGRAMS, room)
+    is_tree = language.pieces and units.topology == "ctc" and not compile_lm
+    if not is_tree:
         _require_room(count if compile_lm else len(lm.vocabulary), len(lm.vocabulary), room)
     if not compile_lm and len(lm.orders) > 1:
         language = replace(language, lm=unigrams(lm))
         rest = remainder_graph(lm, vocabulary.index)
-    if language.pieces and not compile_lm:
+    if is_tree:
         graph = prefix_tree(language, units, *unigram_costs(language.lm, vocabulary.index))
     else:
         graph = add_loops(optimize(expand(phones(language), units), sum_paths=False), units)

@@ -66,19 +66,40 @@ def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:
     With `label_states`, the arc into each state is labelled
     `~(2 * (placed phone * states + state) + whether the phone starts here)`.
     """
+    return add_states(*add_context(phones, units), units, label_states)
+
+
+def add_context(phones: Graph, units: Units) -> tuple[Graph, Ints]:
+    """Its inputs become rows of (placed phone, left class, right class)."""
     flat, contexts = _add_context(phones.bounds, phones.arcs, phones.final, units.tree.classes)
-    outputs = tied_outputs(units.tree, contexts)
-    ways = moves(units.topology, units.states)
+    return Graph(*flat), contexts
+
+
+def add_states(graph: Graph, contexts: Ints, units: Units, label_states: bool = False) -> Graph:
+    outputs, ways = tied_outputs(units.tree, contexts), moves(units.topology, units.states)
+    flat = graph.bounds, graph.arcs, graph.final
     return Graph(*_add_states(*flat, contexts, outputs, ways, label_states))
 
 
 def add_loops(states: Graph, units: Units, across_epsilons: bool = True) -> Graph:
     """Let each HMM state repeat, and charge for its transitions. In CTC no output may follow itself
     except by its loop; without `across_epsilons`, the graph has to see to that over those arcs."""
+    if units.topology == "labels":
+        return states
+    if units.topology == "segments":
+        return add_durations(states, len(units.loops), units.longest)
     ctc = units.topology == "ctc"
-    scale = 0.0 if ctc else TRANSITION_SCALE
+    scale = TRANSITION_SCALE * (units.topology in ("strict", "skipping"))
     flat = states.bounds, states.arcs, states.final
     return Graph(*_add_loops(*flat, units.loops, scale, ctc, ctc and across_epsilons))
+
+
+def add_durations(graph: Graph, leaves: int, longest: int) -> Graph:
+    """An arc for each length of a segment, into a queue that waits out its other frames.
+
+    A pause is made of single frames, so that there is only one way to cut it up.
+    """
+    return Graph(*_add_durations(graph.bounds, graph.arcs, graph.final, leaves, longest))
 
 
 @step
@@ -264,7 +285,7 @@ def _add_loops(
         state, last = keys[source] // 2 // inputs, keys[source] // 2 % inputs + EPSILON
         if final[state] < np.inf:
             endings.append(_edge(source, 0, 0, final[state], 0))
-        if keys[source] % 2:
+        if keys[source] % 2 and loops[last] > 0:
             edges.append(_edge(source, last, NO_LABEL, -scale * np.log(loops[last]), source))
         for index in range(bounds[2 * state], bounds[2 * state + 2]):
             arc = arcs[index]
@@ -277,3 +298,25 @@ def _add_loops(
             edges.append(_edge(source, arc.input, arc.label, arc.cost + scale * leave, target))
         source += 1
     return _assemble(edges, endings, len(keys))
+
+
+@kernel
+def _add_durations(bounds: Ints, arcs: Array, final: Floats, leaves: int, longest: int) -> Flat:
+    edges, fresh = _no_edges(), len(final)
+    queues = np.zeros(len(final), np.int32)
+    for state in range(len(final)):
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            edges.append(_edge(state, arc.input, arc.label, arc.cost, arc.target))
+            if arc.input == EPSILON or arc.input == SILENCE:
+                continue
+            if not queues[arc.target]:
+                queues[arc.target] = fresh
+                for place in range(longest - 1):
+                    onward = fresh - 1 if place else arc.target
+                    edges.append(_edge(fresh, leaves * longest, NO_LABEL, 0.0, onward))
+                    fresh += 1
+            for more in range(1, longest):
+                waiting = queues[arc.target] + more - 1
+                edges.append(_edge(state, more * leaves + arc.input, arc.label, arc.cost, waiting))
+    return _assemble(edges, _endings(final), fresh)

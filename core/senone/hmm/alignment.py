@@ -24,6 +24,8 @@ from senone.interfaces import (
 from senone.kernels import brief_kernel
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
+from .topology import fewest_frames
+
 BEAM_SCALES = (0.7, 3.0, 30.0)  # A failure within one beam is retried with the next.
 LONG_PAUSE, SHORTEST_STRETCH = 12, 150  # In frames.
 MANY_WORDS = 1 << 30
@@ -58,6 +60,8 @@ class Aligner:
     def align(self, features: Floats, words: Ints, adaptation: Array | None) -> Alignment | None:
         """None if the words do not fit the speech within the widest beam."""
         units = self.head.units
+        if not self.head.scores_frames:
+            return self._follow(features, self.vocabulary.shortest_phones(words))
         graph = transcript_graph(words, self.vocabulary, units)
         outputs = _renumber_inputs(graph.arcs, units.outputs)  # Only these need scores.
         frames = self.head.frames(len(features))
@@ -70,6 +74,22 @@ class Aligner:
             if path.complete:
                 return Alignment(*_durations(path.labels, path.frames, frames, units.states))
         return None
+
+    def _follow(self, features: Floats, phones: Ints) -> Alignment | None:
+        """Each label goes where the head puts it, given those before."""
+        encoded, spans = self.head.encode(features), []
+        if len(encoded) < fewest_frames(phones, self.head.units):
+            return None
+        with self.head.inferring():
+            scorer = self.head.scorer([encoded])
+            for label in phones // POSITIONS:
+                if scorer.scores()[0, label] == -np.inf:
+                    return None
+                spans.append(scorer.advance(np.zeros(1, np.int32), np.array([label]))[0])
+        edges = np.maximum.accumulate(np.ravel([*spans, (len(encoded),) * 2]))[:-1]
+        paused = np.full(len(edges), PAUSE, np.int32)
+        paused[1::2] = phones
+        return Alignment(paused, np.diff(edges, prepend=0).astype(np.int32)[:, None])
 
 
 def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:
@@ -93,6 +113,18 @@ def stretched(alignment: Alignment, frames: int, states: int) -> Alignment:
         durations = np.repeat(durations.mean(axis=1), states)
     ends = (durations.cumsum() * (frames / durations.sum())).round()
     return Alignment(alignment.phones, np.diff(ends, prepend=0).astype("i4").reshape(-1, states))
+
+
+def phone_edges(alignment: Alignment) -> tuple[Array, Array]:
+    """The numbers of the phones that have frames, and the frames where those start and the last
+    ends. One that subsampling left with none takes a frame of its neighbours, if there is room."""
+    lengths = alignment.durations.sum(axis=1)
+    heard, total = np.flatnonzero(lengths), lengths.sum()
+    if (last := heard[-1]) - heard[0] < total:
+        heard = np.arange(heard[0], last + 1)
+    ranks = np.arange(len(heard) + 1)
+    spare = np.maximum.accumulate(np.append(0, lengths[heard].cumsum()) - ranks)
+    return heard, spare.clip(max=total - len(heard)) + ranks
 
 
 @brief_kernel

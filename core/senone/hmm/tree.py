@@ -1,12 +1,15 @@
 """Looking up and storing the outputs that phones in context are tied to."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache
+from itertools import count
 from typing import cast
 
 import numpy as np
 
 from senone.interfaces import (
+    END_LABEL,
     POSITIONS,
     SILENCE,
     Alignment,
@@ -31,6 +34,31 @@ def monophone_tree(phones: int, states: int) -> ContextTree:
     return ContextTree(roots, no_nodes, no_questions, np.zeros(phones, np.int32))
 
 
+def subtree(tree: ContextTree, states: Sequence[int], left_only: bool = False) -> ContextTree:
+    """Phones of just these states, tied as they were. With `left_only`, a question about anything
+    else gives way to its larger branch."""
+    nodes: list[list[int]] = []
+    leaves = count()
+
+    @cache
+    def size(node: int) -> int:
+        return 1 if node < 0 else sum(map(size, tree.nodes[node, 2:].tolist()))
+
+    def copy(node: int) -> int:
+        if node < 0:
+            return ~next(leaves)
+        subject, question, no, yes = tree.nodes[node].tolist()
+        if left_only and subject != LEFT:
+            return copy(max(no, yes, key=size))
+        nodes.append([subject, question, copy(no), copy(yes)])
+        return len(nodes) - 1
+
+    roots = [[*map(copy, own)] for own in tree.roots[:, states].tolist()]
+    return replace(
+        tree, roots=np.array(roots, np.int32), nodes=np.array(nodes, np.int32).reshape(-1, 4)
+    )
+
+
 def tied_outputs(tree: ContextTree, contexts: Ints) -> Ints:
     """(rows, states) outputs for rows of (placed phone, left class, right class)."""
     return _descend(tree.roots, tree.nodes, tree.questions, contexts)
@@ -50,6 +78,13 @@ def aligned_outputs(alignments: Sequence[Alignment], tree: ContextTree) -> tuple
     """The output and duration of each visit to a state. `np.repeat` makes them frame labels."""
     contexts, durations = aligned_contexts(alignments, tree.classes)
     return tied_outputs(tree, contexts).ravel(), durations.ravel()
+
+
+def aligned_labels(alignments: Sequence[Alignment], tree: ContextTree) -> list[Ints]:
+    """For each utterance, the first output of each phone but the pauses."""
+    outputs = aligned_outputs(alignments, tree)[0][:: tree.roots.shape[1]]
+    ends = np.cumsum([len(alignment.phones) for alignment in alignments])
+    return [own[own != END_LABEL] for own in np.split(outputs, ends[:-1])]
 
 
 def estimate_loops(frames: Array, visits: Array) -> Floats:
@@ -73,6 +108,7 @@ def triphone_contexts(keys: Array, phones: int) -> Ints:
 def units_state(units: Units) -> State:
     own = {"phones": pack_strings(units.phones), "loops": units.loops}
     own |= {"frame_rate": np.array(units.frame_rate), "topology": pack_strings([units.topology])}
+    own |= {"longest": np.array(units.longest)}
     own |= {} if units.piece_scores is None else {"piece_scores": units.piece_scores}
     return own | nested(tree=asdict(units.tree))
 
@@ -81,8 +117,8 @@ def restore_units(state: State) -> Units:
     tree = ContextTree(**part_of(state, "tree"))
     phones, rate = unpack_strings(state["phones"]), float(state["frame_rate"])
     (topology,) = unpack_strings(state["topology"]) if "topology" in state else ("strict",)
-    pieces = state.get("piece_scores")
-    return Units(phones, tree, state["loops"], rate, cast(Topology, topology), pieces)
+    pieces, longest = state.get("piece_scores"), int(state.get("longest", 1))
+    return Units(phones, tree, state["loops"], rate, cast(Topology, topology), pieces, longest)
 
 
 @brief_kernel

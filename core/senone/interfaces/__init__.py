@@ -8,7 +8,7 @@ from .component import (
     GRADIENTS,
     LABEL_SCORES,
     NETWORK,
-    SEGMENT_SCORES,
+    TRAINED_HEADS,
     AnyComponent,
     Component,
     Kind,
@@ -29,7 +29,17 @@ from .graph import (
     Graph,
     Lattice,
 )
-from .recognition import AnyDecoder, Decoder, Frontend, GraphSearch, Head, Search, UnitDecoder
+from .labels import END_LABEL, MOST_LABELS_PER_SECOND, Candidate, LabelScorer
+from .recognition import (
+    AnyDecoder,
+    Decoder,
+    Frontend,
+    GraphSearch,
+    Head,
+    LabelDecoder,
+    Search,
+    UnitDecoder,
+)
 from .results import (
     WORD_ARC,
     Alternative,
@@ -41,7 +51,7 @@ from .results import (
     Word,
     WordLattice,
 )
-from .search import WEIGHTS, SearchOptions, SearchSettings
+from .search import WEIGHTS, DecoderOptions, SearchOptions, SearchSettings
 from .source import Pretrained, Source
 from .training import (
     AcousticModel,
@@ -80,18 +90,20 @@ __all__ = [
     "BEGINS_WORD",
     "BLANK",
     "ENDS_WORD",
+    "END_LABEL",
     "EPSILON",
     "FILLERS",
     "FIRST_WORD",
     "FRAME_SCORES",
     "GRADIENTS",
     "LABEL_SCORES",
+    "MOST_LABELS_PER_SECOND",
     "NETWORK",
     "NOISE",
     "NO_LABEL",
     "POSITIONS",
-    "SEGMENT_SCORES",
     "SILENCE",
+    "TRAINED_HEADS",
     "UNKNOWN",
     "UNKNOWN_LABEL",
     "WEIGHTS",
@@ -109,11 +121,13 @@ __all__ = [
     "Augmentation",
     "Batch",
     "BestPath",
+    "Candidate",
     "Component",
     "Container",
     "ContextTree",
     "CorpusParts",
     "Decoder",
+    "DecoderOptions",
     "DocumentFormat",
     "Epoch",
     "Floats",
@@ -125,6 +139,8 @@ __all__ = [
     "Hypothesis",
     "Ints",
     "Kind",
+    "LabelDecoder",
+    "LabelScorer",
     "Lattice",
     "Layout",
     "Loss",

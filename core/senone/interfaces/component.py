@@ -15,13 +15,15 @@ Kind = Literal[
 
 # What a head offers and a decoder takes, for `Registration.provides` and `needs`.
 FRAME_SCORES = "scores per frame"
-SEGMENT_SCORES = "scores per segment"
+"""Or per segment, by the frame where it starts."""
 LABEL_SCORES = "scores for the next label"
 NETWORK = "a neural network"
 """A model that provides this is a block: a spec may list several."""
 GRADIENTS = "gradients"
 ALIGNMENTS = "alignments"
 """A stage provides these if it has `align_with`, and may if it has `init_from`."""
+TRAINED_HEADS = "a trained model"
+"""A loss that needs this goes on training the heads of `init_from`, and supplies none."""
 
 
 class Options(BaseModel):
@@ -50,7 +52,7 @@ class Registration:
     needs: frozenset[str] = frozenset()
     """What other components of the same stage must provide."""
     defaults: Mapping[Kind, str] = field(default_factory=dict)
-    """For a model: the components that a stage uses unless it names others."""
+    """For a model or a loss: the components that a stage uses unless it names others."""
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

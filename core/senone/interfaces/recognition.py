@@ -1,16 +1,19 @@
 """The frontend, the head and the decoder: the way from samples to words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from .arrays import Array, Floats, Ints
 from .component import AnyComponent, Component, OptionsT
 from .graph import BestPath, Graph, Lattice
-from .search import SearchOptions, SearchSettings
+from .labels import Candidate, LabelScorer
+from .search import DecoderOptions, SearchOptions, SearchSettings
 from .units import Units
 
 SearchOptionsT = TypeVar("SearchOptionsT", bound=SearchOptions)
+DecoderOptionsT = TypeVar("DecoderOptionsT", bound=DecoderOptions)
 
 
 class Frontend(Component[OptionsT], ABC):
@@ -50,7 +53,7 @@ class Frontend(Component[OptionsT], ABC):
 
 
 class Head(ABC):
-    """An output of a model that scores each frame."""
+    """An output of a model. It scores each frame, or the next label, or both."""
 
     units: Units
     lm_weight: float = 20.0
@@ -61,16 +64,22 @@ class Head(ABC):
     """The power to which `score` divides them out."""
     prior_share: float = 1.0
     """The part of the scores that is such posteriors."""
+    scores_labels: bool = False
+    """Whether it has `encode` and `scorer`."""
+
+    @property
+    def scores_frames(self) -> bool:
+        return self.units.topology != "labels"
 
     def frames(self, feature_frames: Any) -> Any:
         """How many frames of scores so many of features give, for a number or an array."""
         return feature_frames
 
-    @abstractmethod
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
     ) -> Iterator[Floats]:
         """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
+        raise NotImplementedError
 
     def rough_score(self, features: Floats) -> Iterator[Floats]:
         """Unadapted, and only as exact as a first pass needs."""
@@ -79,6 +88,18 @@ class Head(ABC):
     def log_posteriors(self, features: Floats) -> Iterator[Floats]:
         """For a search without an LM: the scores before any priors are divided out."""
         return self.score(features)
+
+    def encode(self, features: Floats) -> Floats:
+        """(frames, size), for the `scorer` of any head of this model."""
+        raise NotImplementedError
+
+    def scorer(self, encoded: Sequence[Floats]) -> LabelScorer:
+        """For these utterances, none of which is empty."""
+        raise NotImplementedError
+
+    def inferring(self) -> AbstractContextManager[None]:
+        """In which its scorers are made and used."""
+        return nullcontext()
 
 
 class Search(ABC):
@@ -119,4 +140,26 @@ class UnitDecoder(Component[OptionsT], ABC):
         """Begin a search whose path has a label, the output itself, where each output starts."""
 
 
-AnyDecoder = Decoder[Any] | UnitDecoder[Any]
+class LabelDecoder(Component[DecoderOptionsT], ABC):
+    """Extends hypotheses a label at a time."""
+
+    uses_graph: bool = True
+
+    def weights(self, heads: Sequence[str]) -> Mapping[str, float]:
+        """Those of the heads that it listens to."""
+        return dict.fromkeys(heads, 1 / len(heads))
+
+    @abstractmethod
+    def search(
+        self,
+        heads: Mapping[str, Head],
+        encoded: Sequence[Floats],
+        settings: SearchSettings,
+        graph: Graph | None = None,
+        lm: Graph | None = None,
+    ) -> list[list[Candidate]]:
+        """For each utterance at least one, the best first. The graph's inputs are labels, and `lm`
+        is as for `Decoder.start`."""
+
+
+AnyDecoder = Decoder[Any] | UnitDecoder[Any] | LabelDecoder[Any]

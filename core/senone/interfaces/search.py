@@ -9,26 +9,36 @@ from .component import Options
 WEIGHTS = ("lm_weight", "word_penalty", "unknown_penalty", "prior_scale", "prior_floor")
 
 
-class SearchOptions(Options):
+class DecoderOptions(Options):
+    """Of any decoder that uses the LM."""
+
     beam: float = Field(18.0, gt=0)
     """Paths that cost this much more than the best are dropped. Wider is slower and safer."""
-    max_active: int = Field(7000, ge=1, le=100_000_000)
-    """About the most paths that are kept in one frame."""
     lm_weight: float | None = Field(None, gt=0)
     """What acoustic log-likelihoods are divided by. Training picks it on dev."""
     word_penalty: float | None = None
     """The cost added for each word. Training picks it on dev."""
     unknown_penalty: float | None = Field(None, ge=-1e3, le=1e3)
     """The further cost of spelling a word that the LM lacks. Training picks it on dev."""
+    compile_lm: bool | None = None
+    """Whether the LM is compiled into the graph, or applied during the search. By default it is
+    compiled for HMMs of phones, unless it is large."""
+
+    @property
+    def fixed_weights(self) -> dict[str, float]:
+        """Those that are not left to tuning."""
+        return self.model_dump(include=set(WEIGHTS), exclude_none=True)
+
+
+class SearchOptions(DecoderOptions):
+    max_active: int = Field(7000, ge=1, le=100_000_000)
+    """About the most paths that are kept in one frame."""
     prior_scale: float | None = Field(None, ge=0, le=2)
     """The power to which a network's priors are divided out. Training picks it on dev."""
     prior_floor: float | None = Field(None, ge=0, le=10)
     """No prior counts as less than this share of their mean. Training picks it on dev."""
     joint_weight: float = Field(0.0, ge=0, le=1)
     """For a hybrid with `features_from` a GMM: the share of its scores that the GMM gives."""
-    compile_lm: bool | None = None
-    """Whether the LM is compiled into the graph, or applied during the search. By default it is
-    compiled, unless it is large or the model spells its words."""
     look_ahead: float = Field(0.03, ge=0, le=0.2)
     """HMM paths are pruned as if their frame's score went on for so many more seconds."""
     skip_margin: float = Field(8.0, gt=0)
@@ -39,11 +49,6 @@ class SearchOptions(Options):
     """Make a lattice, and give each word's posterior as its confidence."""
     mbr: bool = False
     """Also choose the words with the fewest expected errors, instead of the likeliest path's."""
-
-    @property
-    def fixed_weights(self) -> dict[str, float]:
-        """Those that are not left to tuning."""
-        return self.model_dump(include=set(WEIGHTS), exclude_none=True)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Task:
     options: TrainingOptions = field(default_factory=TrainingOptions.model_construct)
     seed: int = 0
     threads: int = 1
+    retrained: "AcousticModel[Any] | None" = None
+    """The model whose heads this one is to have, if its loss supplies none."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Batch:
     adaptations: Sequence[Array | None]
     seed: int = 0
     """For whatever is left to chance in this batch."""
+    progress: float = 0.0
+    """The share of the phase that is done."""
 
 
 @dataclass(frozen=True)
@@ -164,8 +168,8 @@ class AcousticModel(Component[OptionsT], ABC):
 
     @property
     def head(self) -> Head:
-        """The one that decodes and aligns."""
-        return next(iter(self.heads.values()))
+        """The one that aligns and that graphs are made for: the first that scores frames."""
+        return min(self.heads.values(), key=lambda head: not head.scores_frames)
 
     @property
     def adaptation_frames(self) -> range:
@@ -211,10 +215,10 @@ AnyModel = AcousticModel[Any]
 
 
 class Loss(Component[OptionsT], ABC):
-    objective: ClassVar[str]
+    objective: str
     """The name of what is reported for each epoch."""
 
-    accuracy: ClassVar[str] = "accuracy"
+    accuracy: str = "accuracy"
     """The name of what `judge` counts."""
 
     def prepare(self, model: AnyModel, task: Task) -> None:

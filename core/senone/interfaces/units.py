@@ -1,7 +1,9 @@
 """What a head's outputs stand for, and how they line up with speech."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
 
 from .arrays import Array, Floats, Ints
 
@@ -13,11 +15,13 @@ BEGINS_WORD, ENDS_WORD = 1, 2
 POSITIONS = 4
 """A placed phone is `phone * POSITIONS + position`, the position being a sum of those flags."""
 
-Topology = Literal["strict", "skipping", "ctc"]
+Topology = Literal["strict", "skipping", "ctc", "chain", "segments", "labels"]
 """How a path crosses a phone's states, from left to right.
 
 strict: through each one. skipping: through at least one, which suits a low frame rate. ctc: the
-second state is the blank, which may be left out unless two like outputs would then meet.
+second state is the blank, which may be left out unless two like outputs would then meet. chain: the
+first state takes one frame, and the second any number, or none. segments: a phone is scored whole.
+labels: a phone has no frames of its own.
 """
 BLANK = 0
 """The output of the blank in a CTC head that Senone trains. A pause is blanks."""
@@ -47,12 +51,14 @@ class Units:
     phones: tuple[str, ...]
     tree: ContextTree
     loops: Floats
-    """For each output, the probability of staying another frame."""
+    """For each leaf of the tree, the probability of staying another frame."""
     frame_rate: float
     topology: Topology = "strict"
     piece_scores: Floats | None = None
     """If given, the phones are characters or pieces of words, and no lexicon is used: a word is
     spelled by the pieces whose scores have the highest sum."""
+    longest: int = 1
+    """The most frames in a segment."""
 
     @property
     def states(self) -> int:
@@ -60,7 +66,16 @@ class Units:
 
     @property
     def outputs(self) -> int:
-        return len(self.loops)
+        """A segment of leaf `y` and `d` frames is output `(d - 1) * leaves + y` of its first frame.
+        Its other frames are the last output, which scores 0."""
+        leaves = len(self.loops)
+        return leaves * self.longest + 1 if self.topology == "segments" else leaves
+
+    @property
+    def labels(self) -> "Units":
+        """The same phones, each as its first state alone, for a search label by label."""
+        tree = replace(self.tree, roots=np.ascontiguousarray(self.tree.roots[:, :1]))
+        return replace(self, tree=tree, topology="labels")
 
     @property
     def blank(self) -> int | None:

@@ -1,6 +1,7 @@
-"""The head that scores each frame: a softmax over HMM states, or over CTC's labels."""
+"""A network's heads, and the one that scores each frame with a softmax."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,76 @@ from senone.storage import digest, nested, part_of
 
 from .encoder import Encoder
 from .hardware import inference
-from .layers import strided
+from .layers import Padding, strided
 
 CHUNK_FRAMES = 1000
 
 
-class FrameHead(Head):
+class NetworkHead(Head):
+    module: nn.Module
+    """Its weights."""
+    recipe: tuple[str, ...] = ()
+    """The name of the loss that made it, and its options as JSON, by which it is made again."""
+
     def __init__(self, encoder: Encoder, units: Units, lm_weight: float) -> None:
         self.encoder, self.units, self.lm_weight = encoder, units, lm_weight
-        self.linear = nn.Linear(encoder.sizes[-1], units.outputs)
-        self.log_priors: Floats = np.zeros(units.outputs, np.float32)
-        """Taken from the log posteriors, to give scaled likelihoods (Bourlard and Morgan, 1994)."""
 
     def frames(self, feature_frames: Any) -> Any:
         return strided(feature_frames, self.encoder.strides[-1])
+
+    def inferring(self) -> AbstractContextManager[None]:
+        return inference()
+
+    def encode(self, features: Floats) -> Floats:
+        with inference():
+            return self.encoder.encode(features).cpu().numpy()
+
+    def score(
+        self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
+    ) -> Iterator[Floats]:
+        if len(features):
+            with inference():
+                scores = self.frame_scores(self.encoder.encode(features))
+            yield scores if outputs is None else scores[:, outputs]
+
+    def frame_scores(self, encoded: Tensor) -> Floats:
+        """(frames, outputs) for one whole utterance, if it scores frames."""
+        raise NotImplementedError
+
+    def padded(self, encoded: Sequence[Floats]) -> tuple[Tensor, Padding]:
+        """What a scorer is given, as a loss would have it."""
+        device = self.encoder.mean.device
+        frames = nn.utils.rnn.pad_sequence([*map(torch.tensor, encoded)], batch_first=True)
+        lengths = torch.tensor([*map(len, encoded)], device=device)
+        return frames.to(device), Padding(lengths, frames.shape[1])
+
+    def log_probabilities(
+        self, encoded: Tensor, padding: Padding, labels: Sequence[Ints]
+    ) -> Tensor:
+        """(batch,): of each utterance's labels, if it scores labels."""
+        raise NotImplementedError
+
+    def take_weights(self, other: "NetworkHead") -> bool:
+        """Returns whether any could be taken."""
+        own, theirs = (head.module.state_dict() for head in (self, other))
+        shapes = [{name: x.shape for name, x in weights.items()} for weights in (own, theirs)]
+        if is_alike := shapes[0] == shapes[1] and self.units.phones == other.units.phones:
+            self.module.load_state_dict(theirs)
+        return is_alike
+
+    def state(self) -> State:
+        return {"lm_weight": np.array(self.lm_weight)} | nested(units=units_state(self.units))
+
+    def restore(self, state: State) -> None:
+        self.units = restore_units(part_of(state, "units"))
+
+
+class FrameHead(NetworkHead):
+    def __init__(self, encoder: Encoder, units: Units, lm_weight: float) -> None:
+        super().__init__(encoder, units, lm_weight)
+        self.module = self.linear = nn.Linear(encoder.sizes[-1], units.outputs)
+        self.log_priors: Floats = np.zeros(units.outputs, np.float32)
+        """Taken from the log posteriors, to give scaled likelihoods (Bourlard and Morgan, 1994)."""
 
     def count_priors(self, frames: Array, scale: float) -> None:
         """From how many frames each output has."""
@@ -52,8 +109,10 @@ class FrameHead(Head):
         for scores in self.log_posteriors(features):
             yield scores[:, columns] - self.prior_scale * self.log_priors[columns]
 
-    def take_weights(self, other: "FrameHead") -> bool:
-        """Those of the outputs that stand for the same thing. Returns whether any does."""
+    def take_weights(self, other: NetworkHead) -> bool:
+        """Those of the outputs that stand for the same thing."""
+        if not isinstance(other, FrameHead):
+            return False
         own, theirs = (_meanings(head.units) for head in (self, other))
         shared = [meaning for meaning in own if meaning in theirs]
         rows = [own[meaning] for meaning in shared]
@@ -66,12 +125,12 @@ class FrameHead(Head):
         return bool(shared)
 
     def state(self) -> State:
-        own = {"log_priors": self.log_priors, "lm_weight": np.array(self.lm_weight)}
-        own |= {"prior_scale": np.array(self.prior_scale)}
-        return own | nested(units=units_state(self.units))
+        own = {"log_priors": self.log_priors, "prior_scale": np.array(self.prior_scale)}
+        return own | super().state()
 
     def restore(self, state: State) -> None:
-        self.units, self.log_priors = restore_units(part_of(state, "units")), state["log_priors"]
+        super().restore(state)
+        self.log_priors = state["log_priors"]
         self.prior_scale = float(state.get("prior_scale", 1))  # Format 2 stored them scaled.
 
 

@@ -1,7 +1,8 @@
 """The acoustic model that a list of blocks makes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,17 @@ from senone.interfaces import (
     Phase,
     State,
     Task,
-    Units,
 )
+from senone.plugins import installed
 from senone.storage import nested, pack_strings, part_of, unpack_strings
 
 from . import hardware, schedule
 from .encoder import Encoder
-from .head import FrameHead
+from .head import FrameHead, NetworkHead
 from .layers import Block, Layer
 from .pretraining import PretrainingEpoch, pretrainable
+
+FORMAT_2_RECIPES = {"ctc": ("ctc", "{}")}
 
 
 class Network(AcousticModel[Options]):
@@ -39,7 +42,7 @@ class Network(AcousticModel[Options]):
     def __init__(self, blocks: Sequence[Block[Any]]) -> None:
         super().__init__(Options())
         self.blocks = self.own_blocks = blocks
-        self.frame_heads: dict[str, FrameHead] = {}
+        self.own_heads: dict[str, NetworkHead] = {}
         self.weights = nn.ModuleDict()
         """The encoder, the heads, and during pretraining a decoder for each layer."""
         self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
@@ -59,16 +62,18 @@ class Network(AcousticModel[Options]):
             for layer in layers if task.options.pretrain_epochs else ():
                 self._add(f"decoder{layer}", nn.Linear(sizes[layer + 1], sizes[layer]))
         self.encoder.normalize_like(task.sample)
+        if isinstance(task.retrained, Network):
+            self._restore_heads(task.retrained.state())
         return schedule.plan(task, layers)
 
-    def add_head(self, name: str, units: Units, lm_weight: float) -> None:
+    def add_head(self, name: str, make: Callable[[Encoder], NetworkHead]) -> None:
         with self._seeded():
-            self.frame_heads[name] = head = FrameHead(self.encoder, units, lm_weight)
-        self._add(f"head_{name}", head.linear)
+            self.own_heads[name] = head = make(self.encoder)
+        self._add(f"head_{name}", head.module)
 
     @property
-    def heads(self) -> Mapping[str, FrameHead]:
-        return self.frame_heads
+    def heads(self) -> Mapping[str, NetworkHead]:
+        return self.own_heads
 
     @property
     def frame_rate(self) -> float:
@@ -156,9 +161,12 @@ class Network(AcousticModel[Options]):
         weights = {
             name: tensor.cpu().numpy().copy() for name, tensor in self.weights.state_dict().items()
         }
-        heads = nested(**{name: head.state() for name, head in self.heads.items()})
+        heads = {
+            name: head.state() | {"recipe": pack_strings(head.recipe)}
+            for name, head in self.heads.items()
+        }
         own = {"input_rate": np.array(self.input_rate), "head_names": pack_strings(self.heads)}
-        return own | nested(weights=weights, heads=heads)
+        return own | nested(weights=weights, heads=nested(**heads))
 
     def restore(self, state: State, version: int) -> None:
         """In place, if it is built, since an optimizer may hold the weights."""
@@ -166,17 +174,20 @@ class Network(AcousticModel[Options]):
         if not self.weights:
             with self._seeded():
                 self._build(len(weights["encoder.mean"]), float(state["input_rate"]))
-        for name in unpack_strings(state["head_names"]):
-            own = part_of(state, f"heads.{name}")
-            if name not in self.heads:
-                self.add_head(name, restore_units(part_of(own, "units")), float(own["lm_weight"]))
-            self.heads[name].restore(own)
+        self._restore_heads(state)
         if not any(name.startswith("decoder") for name in weights):
             self._drop_decoders()
         try:
             self.weights.load_state_dict(weights)
         except RuntimeError:
             raise ValueError("its weights do not fit its blocks") from None
+
+    def _restore_heads(self, state: State) -> None:
+        for name in unpack_strings(state["head_names"]):
+            own = part_of(state, f"heads.{name}")
+            if name not in self.heads:
+                self.add_head(name, partial(_remade, name, own))
+            self.heads[name].restore(own)
 
     def _build(self, size: int, rate: float) -> None:
         self.encoder, self.input_rate = Encoder(self.blocks, size), rate
@@ -195,6 +206,19 @@ class Network(AcousticModel[Options]):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed ^ 0x5BD1E995 * bool(self.weights))
             yield
+
+
+def _remade(name: str, state: State, encoder: Encoder) -> NetworkHead:
+    """By the installed loss that made it."""
+    given = encoder, restore_units(part_of(state, "units")), float(state["lm_weight"])
+    recipe = unpack_strings(state["recipe"]) if "recipe" in state else FORMAT_2_RECIPES.get(name)
+    if not recipe:
+        return FrameHead(*given)
+    entry = installed().find("loss", recipe[0])
+    loss = entry.create(entry.registration.options.model_validate_json(recipe[1]))
+    head: NetworkHead = loss.make_head(*given)
+    head.recipe = recipe
+    return head
 
 
 def _form(layer: Layer) -> object:

@@ -25,6 +25,18 @@ class ActivationOptions(Options):
     """The share of each layer's outputs that is dropped in training."""
 
 
+class LossOptions(Options):
+    weight: float = Field(1.0, gt=0, le=1000)
+    """Its factor in a list of losses."""
+
+
+class LabelOptions(LossOptions):
+    """Of a loss that needs no alignments."""
+
+    pieces: int = Field(200, ge=2, le=100_000)
+    """The most pieces, if those are the units. There is always one for each character."""
+
+
 class DescentOptions(Options):
     lr: float = Field(gt=0)
     """The highest learning rate."""
@@ -45,11 +57,18 @@ def block_registration(
 
 
 def loss_registration(
-    name: str, summary: str, factory: str, options: type[Options], needs: tuple[str, ...] = ()
+    name: str,
+    summary: str,
+    factory: str,
+    options: type[Options],
+    needs: tuple[str, ...] = (),
+    offers: tuple[str, ...] = (FRAME_SCORES,),
+    decoder: str | None = None,
 ) -> Registration:
-    provides = frozenset({GRADIENTS, FRAME_SCORES})
+    """`offers` is what its head gives a decoder, and `decoder` the one that suits it best."""
+    fits = frozenset({GRADIENTS, *offers}), frozenset({NETWORK, *needs})
     return Registration(
-        "loss", name, summary, factory, options, provides, frozenset({NETWORK, *needs})
+        "loss", name, summary, factory, options, *fits, {"decoder": decoder} if decoder else {}
     )
 
 

@@ -121,9 +121,11 @@ def with_words(
     parts: Parts, request: Request, notes: list[Problem]
 ) -> tuple[Passes, SearchSettings, Callable[[], DecodingGraph | None], Rescoring | None]:
     files, key = request.files, parts.key
-    if files and not isinstance(parts.decoder, Decoder):
-        message = "This decoder uses no LM or lexicon. Add --set decoder=viterbi."
-        raise SenoneError(message, Place(next(iter(files.values()))))
+    has_words = getattr(parts.decoder, "uses_graph", False)
+    for name, file in () if isinstance(parts.decoder, Decoder) else files.items():
+        if not (has_words and name in ("lm", "lexicon")):
+            lack = "makes no lattices and reads no graphs" if has_words else "uses no LM or lexicon"
+            raise SenoneError(f"This decoder {lack}. Add --set decoder=viterbi.", Place(file))
     if "graph" in files and len(files) > 1:
         raise SenoneError(
             "A graph has its words and LM in it. Give it alone.", Place(files["graph"])

@@ -20,7 +20,9 @@ from senone.interfaces import (
     Graph,
     Head,
     Ints,
+    LabelDecoder,
     SearchSettings,
+    UnitDecoder,
 )
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
@@ -31,7 +33,7 @@ from senone.plugins import installed
 from .joint import JointHead
 from .searching import Searcher
 
-GRAPH_DECODER = "viterbi"
+GRAPH_DECODER, LABEL_DECODER = "viterbi", "beam"
 FIRST_PASS_SHARE, LEAST_FIRST_BEAM = 0.6, 8.0
 ADAPTATION_ROUNDS = 3
 Speakers = Sequence[Sequence[int]]
@@ -50,11 +52,33 @@ class Passes:
 
     def __post_init__(self) -> None:
         _ = self.searched_head
-        if not isinstance(self.decoder, Decoder) and self.head.units.piece_scores is None:
+        decoder, units = self.decoder, self.head.units
+        if isinstance(decoder, LabelDecoder):
+            if not self.label_heads:
+                raise SenoneError(f"This model scores no labels. Use the decoder {GRAPH_DECODER}.")
+            decoder.weights([*self.label_heads])
+        elif not self.head.scores_frames:
+            raise SenoneError(f"This model scores no frames. Use the decoder {LABEL_DECODER}.")
+        if not self.uses_graph and units.piece_scores is None:
             raise SenoneError(
                 "This decoder has no lexicon, so the model's units have to spell words. Use the"
                 f" decoder {GRAPH_DECODER}, or train the loss ctc on characters or pieces."
             )
+        if isinstance(decoder, UnitDecoder) and units.blank is None:
+            raise SenoneError(f"This decoder is for CTC. Use the decoder {GRAPH_DECODER}.")
+
+    @property
+    def uses_graph(self) -> bool:
+        decoder = self.decoder
+        return (
+            decoder.uses_graph
+            if isinstance(decoder, LabelDecoder)
+            else isinstance(decoder, Decoder)
+        )
+
+    @property
+    def label_heads(self) -> dict[str, Head]:
+        return {name: head for name, head in self.model.heads.items() if head.scores_labels}
 
     @property
     def head(self) -> Head:
@@ -62,6 +86,12 @@ class Passes:
 
     @property
     def searched_head(self) -> Head:
+        if isinstance(self.decoder, LabelDecoder):
+            return (
+                self.head
+                if self.head.scores_labels
+                else next(iter(self.label_heads.values()), self.head)
+            )
         share = getattr(self.decoder.options, "joint_weight", 0)
         return JointHead(self.head, self.feeder, share) if share and self.feeder else self.head
 
@@ -89,9 +119,12 @@ class Passes:
         self, cache: Path | None = None, phones: Callable[[Language], Graph] = phone_graph
     ) -> DecodingGraph | None:
         """None if the decoder needs no graph."""
-        if not isinstance(self.decoder, Decoder):
+        if not self.uses_graph:
             return None
-        given = self.language, self.head.units, self.decoder.options.compile_lm, phones
+        units = self.searched_head.units
+        if isinstance(self.decoder, LabelDecoder):
+            units, cache = units.labels, cache and cache.with_name(f"label-{cache.name}")
+        given = self.language, units, self.decoder.options.compile_lm, phones
         return cached_graph(cache, partial(decoding_graph, *given))
 
     def searcher(
@@ -100,9 +133,8 @@ class Passes:
         settings: SearchSettings,
         rescoring: Rescoring | None = None,
     ) -> Searcher:
-        return Searcher(
-            self.searched_head, self.decoder, graph, self.language.normalizer, settings, rescoring
-        )
+        given = self.searched_head, self.decoder, graph, self.language.normalizer
+        return Searcher(*given, settings, rescoring, self.label_heads)
 
     def features(
         self, features: Sequence[Floats], adaptations: Sequence[Array | None]

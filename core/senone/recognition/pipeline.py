@@ -108,7 +108,10 @@ class Pipeline:
     def expecting(self, change: Callable[[Language], Language]) -> Self:
         """With a graph of the changed language."""
         language, feeder = change(self.passes.language), self.feeder
-        passes = Passes(self.passes.model, self.passes.aligner.decoder, language)
+        own = self.passes
+        passes = Passes(
+            own.model, own.aligner.decoder if own.head.scores_frames else own.decoder, language
+        )
         return replace(
             self,
             passes=passes,

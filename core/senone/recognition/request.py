@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from senone.errors import Problem, SenoneError
 from senone.files import write_text
-from senone.interfaces import AnyDecoder, Options, Place, SearchOptions
+from senone.interfaces import AnyDecoder, Options, Place
 from senone.run import Run
 from senone.spec.choices import Choice, choose, written_path
 from senone.spec.document import as_node, as_yaml, read_document
@@ -98,8 +98,8 @@ class Request:
     def decoder(self, usual: dict[str, Any], kept: Mapping[str, float], place: Place) -> AnyDecoder:
         """The settings are laid over what was tuned, and that over the usual options."""
         choice, tuned = self._choice(usual, place), kept if self.tuned is None else self.tuned
-        if tuned and isinstance(choice.options, SearchOptions):
-            choice = self._choice(choice.resolved() | dict(tuned), place)
+        if tuned := {name: x for name, x in tuned.items() if hasattr(choice.options, name)}:
+            choice = self._choice(choice.resolved() | tuned, place)
         decoder: AnyDecoder = choice.create()
         return decoder
 

@@ -1,6 +1,6 @@
 """From one utterance's scores to its words, and to their rivals if those are wanted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,14 +13,17 @@ from senone.interfaces import (
     Alternative,
     AnyDecoder,
     BestPath,
+    Candidate,
     Decoder,
     Floats,
     GraphSearch,
     Head,
     Hypothesis,
     Ints,
+    LabelDecoder,
     Lattice,
     SearchSettings,
+    UnitDecoder,
     Word,
     WordLattice,
 )
@@ -31,6 +34,7 @@ from senone.lattice.rescoring import Rescoring
 from senone.lattice.risk import judged_words
 from senone.lattice.words import parts_of, word_lattice
 
+from .candidates import candidate_words, timed_words
 from .frames import RepeatSkipper, prior_shift
 from .timing import Clock, recognized_words, spelled_words, word_of
 
@@ -91,9 +95,14 @@ class Searcher:
     normalizer: Normalizer
     settings: SearchSettings
     rescoring: Rescoring | None = None
+    heads: Mapping[str, Head] = field(default_factory=dict)
+    """For a `LabelDecoder`."""
 
     def scores(self, features: Floats, adaptation: Any = None) -> Iterable[Floats]:
+        """All of the search's input that does not depend on its settings."""
         head = self.head
+        if isinstance(self.decoder, LabelDecoder):
+            return [head.encode(features)]
         return head.score(features, adaptation) if self.graph else head.log_posteriors(features)
 
     def search(self, scores: Iterable[Floats], lattice_beam: float = 0.0) -> Finished:
@@ -115,7 +124,11 @@ class Searcher:
     ) -> Heard:
         clock = Clock(start, self.head.units.frame_rate)
         if not isinstance(self.decoder, Decoder):
-            return self._spell(scores, clock, wanted)
+            if wanted.lattices or (wanted.nbest and isinstance(self.decoder, UnitDecoder)):
+                raise SenoneError("This decoder makes no lattices. Add --set decoder=viterbi.")
+            if isinstance(self.decoder, UnitDecoder):
+                return self._spell(scores, clock)
+            return self._extend(np.concatenate([*scores]), clock, wanted.nbest)
         options, graph = self.decoder.options, self.graph
         assert graph
         if not (options.posteriors or options.mbr or self.rescoring or wanted != WORDS_ALONE):
@@ -126,6 +139,17 @@ class Searcher:
         words = [word for part in parts for word in judged_words(part, options.mbr)]
         ranked = lists.joined([lists.nbest(part, wanted.nbest) for part in parts], wanted.nbest)
         return Heard(words, ranked, lattice if wanted.lattices else None)
+
+    def candidates(self, encoded: Floats) -> list[tuple[Candidate, list[Word]]]:
+        """Those of a `LabelDecoder`, the best first. The times of their words count labels."""
+        assert isinstance(self.decoder, LabelDecoder)
+        if not len(encoded):
+            return []
+        graph, units = self.graph, self.head.units
+        with self.head.inferring():
+            given = (graph.graph, graph.lm) if graph else ()
+            (found,) = self.decoder.search(self.heads, [encoded], self.settings, *given)
+        return [(one, candidate_words(one, graph, units, self.normalizer)) for one in found]
 
     def words_of(self, lattice: Lattice, clock: Clock) -> WordLattice:
         assert self.graph and isinstance(self.decoder, Decoder)
@@ -142,16 +166,22 @@ class Searcher:
 
     @cached_property
     def _searching(self) -> SearchSettings:
-        """CTC's labels do not last, so there a frame says nothing of the next."""
+        """Only an HMM's states last, so elsewhere a frame says nothing of the next."""
         assert isinstance(self.decoder, Decoder)
         units = self.head.units
-        frames = self.decoder.options.look_ahead * units.frame_rate * (units.blank is None)
+        lasts = units.topology in ("strict", "skipping")
+        frames = self.decoder.options.look_ahead * units.frame_rate * lasts
         return replace(self.settings, look_ahead=frames)
 
-    def _spell(self, scores: Iterable[Floats], clock: Clock, wanted: Wanted) -> Heard:
-        assert not isinstance(self.decoder, Decoder)
-        if wanted != WORDS_ALONE:
-            raise SenoneError("This decoder makes no lattices. Add --set decoder=viterbi.")
+    def _extend(self, encoded: Floats, clock: Clock, count: int) -> Heard:
+        if not (found := self.candidates(encoded)):
+            return Heard([], [(0.0, ())])
+        ranked = [(one.cost, tuple(word.word for word in words)) for one, words in found]
+        best, words = found[0]
+        return Heard(timed_words(words, best, self.head.units, clock), ranked if count else [])
+
+    def _spell(self, scores: Iterable[Floats], clock: Clock) -> Heard:
+        assert isinstance(self.decoder, UnitDecoder)
         search, frames = self.decoder.start(self.head.units), 0
         for chunk in scores:
             search.feed(chunk)

@@ -60,6 +60,24 @@ class ModelChoice:
         return parts if self.is_network else parts[0]
 
 
+@dataclass(frozen=True)
+class LossChoice:
+    """One loss, or several to be summed."""
+
+    parts: tuple[Choice, ...]
+
+    def needs(self, what: str) -> bool:
+        return any(what in part.registration.needs for part in self.parts)
+
+    def create(self) -> Any:
+        made = [part.create() for part in self.parts]
+        return pkgutil.resolve_name("senone.neural.loss:Multitask")(made) if made[1:] else made[0]
+
+    def resolved(self) -> Any:
+        parts = [part.resolved() for part in self.parts]
+        return parts if parts[1:] else parts[0]
+
+
 def choose(
     kind: Kind, parent: Node, where: str, default: str | None, problems: list[Problem]
 ) -> Choice | None:
@@ -95,6 +113,21 @@ def choose_model(parent: Node, where: str, problems: list[Problem]) -> ModelChoi
     place = parent.nearest(("model",)).place
     problems.append(Problem(f"{f'{where}.model'.lstrip('.')}: {message}", place))
     return None
+
+
+def choose_loss(
+    parent: Node, where: str, default: str | None, problems: list[Problem]
+) -> LossChoice | None:
+    node = parent.child("loss")
+    if not (node and isinstance(node.value, list) and node.value):
+        one = choose("loss", parent, where, default, problems)
+        return LossChoice((one,)) if one else None
+    parts = choose_several("loss", "loss", parent, where, problems)
+    if parts and len({part.registration.name for part in parts}) < len(parts):
+        message = "List each loss once, and give it a weight."
+        problems.append(Problem(f"{f'{where}.loss'.lstrip('.')}: {message}", node.place))
+        return None
+    return LossChoice(parts) if parts else None
 
 
 def written_path(path: Path | str, place: Place, root: Path | None = None) -> Path:

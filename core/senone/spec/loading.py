@@ -8,11 +8,11 @@ from typing import Any
 from senone.errors import Problem, SenoneError, suggest
 from senone.interfaces import Place
 
-from .choices import Choice, choose, written_path
+from .choices import Choice, written_path
 from .document import KeyPath, Node
 from .merging import apply_settings, read_with_bases
 from .schema import DataSection, LanguageSection, Sections
-from .stages import DEFAULTS, Stage, read_stages
+from .stages import Stage, read_stages
 from .validation import validate
 
 
@@ -57,8 +57,7 @@ def load_spec(
     missing: list[Problem] = []
     if data and language:
         data, language = _locate_files(document, data, language, missing)
-    decoder = choose("decoder", document, "", DEFAULTS["decoder"], problems)
-    stages = read_stages(document, decoder, problems)
+    stages, decoder = read_stages(document, problems)
     problems = sorted(dict.fromkeys(problems + missing), key=_position)
     if missing or not (data and language and decoder) or (problems and tolerated is None):
         raise SenoneError(problems)

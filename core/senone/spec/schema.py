@@ -12,7 +12,7 @@ from senone.language.text import TextOptions
 STAGE_KINDS: tuple[Kind, ...] = ("model", "frontend", "loss", "optimizer", "parallelizer")
 SOURCE_KEYS = ("align_with", "features_from", "init_from")
 STAGE_KEYS = ("name", *SOURCE_KEYS, *STAGE_KINDS, "augment", "training")
-LIST_KEYS = ("model", "augment")
+LIST_KEYS = ("model", "loss", "augment")
 NETWORK_NAME = "network"
 COMPONENT_KEYS = (*STAGE_KINDS, "decoder")
 Column = Literal["id", "audio", "text", "speaker", "session", "start", "end", "channel"]

@@ -1,15 +1,31 @@
 """A spec's stages: their components, what they take from one another, and whether it all fits."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from senone.errors import Problem, suggest
-from senone.interfaces import ALIGNMENTS, Kind, TrainingOptions
+from senone.interfaces import (
+    ALIGNMENTS,
+    FRAME_SCORES,
+    LABEL_SCORES,
+    TRAINED_HEADS,
+    Kind,
+    TrainingOptions,
+)
 from senone.plugins import installed
 
-from .choices import Choice, ModelChoice, choose, choose_model, choose_several, written_path
+from .choices import (
+    Choice,
+    LossChoice,
+    ModelChoice,
+    choose,
+    choose_loss,
+    choose_model,
+    choose_several,
+    written_path,
+)
 from .document import Node
 from .schema import NETWORK_NAME, STAGE_KEYS, STAGE_KINDS, StageSection
 from .validation import validate
@@ -17,14 +33,16 @@ from .validation import validate
 DEFAULTS: Mapping[Kind, str] = {"parallelizer": "threads", "decoder": "viterbi"}
 NETWORK_DEFAULTS: Mapping[Kind, str] = {"frontend": "fbank", "loss": "ctc", "optimizer": "adamw"}
 ALIGNED_NETWORK_LOSS = "cross-entropy"
+SCORES = frozenset({FRAME_SCORES, LABEL_SCORES})
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
     model: ModelChoice
+    loss: LossChoice
     components: Mapping[Kind, Choice]
-    """The loss, optimizer and parallelizer; and the frontend, unless it takes `features_from`."""
+    """The optimizer and parallelizer; and the frontend, unless it takes `features_from`."""
     augment: tuple[Choice, ...]
     training: TrainingOptions
     align_with: str | None
@@ -32,10 +50,28 @@ class Stage:
     init_from: str | Path | None
     """An earlier stage, or a finished run."""
     node: Node
+    retrained: "Stage | None"
+    """The earlier stage whose heads it has, if it supplies none."""
+    decoder: Choice = field(default=None)  # type: ignore[assignment]
+    """The spec's, or else the stage's usual one. `read_stages` sets it."""
+
+    @property
+    def provides(self) -> frozenset[str]:
+        given = [ALIGNMENTS] * bool(self.align_with or self.init_from)
+        given += [TRAINED_HEADS] * bool(self.init_from)
+        provided = frozenset(given).union(*(one.registration.provides for one in self.choices))
+        return provided - SCORES | self.retrained.provides if self.retrained else provided
+
+    @property
+    def usual_decoder(self) -> str:
+        if self.retrained:
+            return self.retrained.usual_decoder
+        wishes = (part.registration.defaults.get("decoder") for part in self.loss.parts)
+        return next(filter(None, wishes), DEFAULTS["decoder"])
 
     @property
     def choices(self) -> tuple[Choice, ...]:
-        return (*self.model.parts, *self.components.values(), *self.augment)
+        return (*self.model.parts, *self.loss.parts, *self.components.values(), *self.augment)
 
     def resolved(self) -> dict[str, Any]:
         return {
@@ -45,22 +81,33 @@ class Stage:
             "init_from": self.init_from and str(self.init_from),
             "model": self.model.resolved(),
             "frontend": None,
+            "loss": self.loss.resolved(),
             **{str(kind): choice.resolved() for kind, choice in self.components.items()},
             "augment": [choice.resolved() for choice in self.augment],
             "training": self.training.model_dump() if self.model.is_network else None,
         }
 
 
-def read_stages(document: Node, decoder: Choice | None, problems: list[Problem]) -> list[Stage]:
-    """Those that have no problem."""
+def read_stages(document: Node, problems: list[Problem]) -> tuple[list[Stage], Choice | None]:
+    """Those that have no problem, and the spec's decoder."""
     stages: dict[str, Stage | None] = {}
+    places, stage = {}, None
     for where, node in _stage_nodes(document, problems):
         before = len(problems)
         name, stage = _stage(node, where, stages, problems)
-        if stage and decoder:
-            problems += _misfits(stage, decoder, where)
-        stages[name] = stage if len(problems) == before else None
-    return [stage for stage in stages.values() if stage]
+        stages[name], places[name] = stage if len(problems) == before else None, where
+    usual = stage.usual_decoder if stage else DEFAULTS["decoder"]
+    if not (decoder := choose("decoder", document, "", usual, problems)):
+        return [], None
+    fitting = []
+    for own in filter(None, stages.values()):
+        chosen: Choice | None = decoder
+        if own is not stage and not decoder.registration.needs <= own.provides:
+            chosen = choose("decoder", Node({}, own.node.place), "", own.usual_decoder, problems)
+        misfits = [*_misfits(own, chosen or decoder, places[own.name])]
+        problems += misfits
+        fitting += [replace(own, decoder=chosen)] if chosen and not misfits else []
+    return fitting, decoder
 
 
 def _stage_nodes(document: Node, problems: list[Problem]) -> Iterator[tuple[str, Node]]:
@@ -79,12 +126,16 @@ def _stage_nodes(document: Node, problems: list[Problem]) -> Iterator[tuple[str,
 def _stage(
     node: Node, where: str, earlier: Mapping[str, Stage | None], problems: list[Problem]
 ) -> tuple[str, Stage | None]:
+    node = _inheriting(node, earlier)
     section = validate(StageSection, node, where, problems)
     model = choose_model(node, where, problems)
     if section is None:
         return "", None
     kinds = [kind for kind in STAGE_KINDS[1:] if kind != "frontend" or not section.features_from]
-    defaults = _defaults(model, section)
+    kinds.remove("loss")
+    defaults, loss = _defaults(model, section), None
+    if model or node.child("loss"):
+        loss = choose_loss(node, where, defaults.get("loss"), problems)
     chosen = {
         kind: choose(kind, node, where, defaults.get(kind), problems)
         for kind in kinds
@@ -103,10 +154,23 @@ def _stage(
             Problem(f"{where}.{key}: {message}".lstrip("."), node.nearest((key,)).place)
         )
     found = {kind: choice for kind, choice in chosen.items() if choice}
-    if not (model and training) or augment is None or len(found) < len(kinds):
+    if not (model and loss and training) or augment is None or len(found) < len(kinds):
         return name, None
     sources = section.align_with, section.features_from, origin
-    return name, Stage(name, model, found, augment, training, *sources, node)
+    retrained = earlier.get(str(origin)) if loss.needs(TRAINED_HEADS) else None
+    return name, Stage(name, model, loss, found, augment, training, *sources, node, retrained)
+
+
+def _inheriting(node: Node, earlier: Mapping[str, Stage | None]) -> Node:
+    """A stage that starts from an earlier one and names no model has its model and features."""
+    source = node.child("init_from")
+    origin = earlier.get(source.value) if source and isinstance(source.value, str) else None
+    if origin is None or node.child("model"):
+        return node
+    has_own = node.child("frontend") or node.child("features_from")
+    keys = ("model",) if has_own else ("model", "frontend", "features_from")
+    taken = {key: child for key in keys if (child := origin.node.child(key))}
+    return Node(node.value | taken, node.place)
 
 
 def _defaults(model: ModelChoice | None, section: StageSection) -> dict[Kind, str]:
@@ -153,9 +217,7 @@ def _faults(
 
 def _misfits(stage: Stage, decoder: Choice, where: str) -> Iterator[Problem]:
     chosen = [choice.registration for choice in (*stage.choices, decoder)]
-    provided = frozenset([ALIGNMENTS] if stage.align_with or stage.init_from else []).union(
-        *(component.provides for component in chosen)
-    )
+    provided = stage.provides | decoder.registration.provides
     for component in chosen:
         if lacking := component.needs - provided:
             others = (entry.registration for entry in installed().entries)
@@ -163,6 +225,9 @@ def _misfits(stage: Stage, decoder: Choice, where: str) -> Iterator[Problem]:
                 o.name for o in others if o.kind == component.kind and o.needs <= provided
             )
             remedy = f"Use {' or '.join(fitting)}." if fitting else "No installed one fits."
+            if TRAINED_HEADS in lacking:
+                lacking = frozenset({TRAINED_HEADS})
+                remedy = "Name an earlier stage or a run in init_from."
             if lacking == {ALIGNMENTS}:
                 instead = f" Or use {' or '.join(fitting)}." if fitting else ""
                 remedy = f"Put a gmm stage before this one, and name it in align_with.{instead}"

@@ -13,6 +13,7 @@ from senone.corpus.speakers import by_speaker
 from senone.errors import Problem, SenoneError
 from senone.interfaces import (
     ALIGNMENTS,
+    TRAINED_HEADS,
     AnyComponent,
     AnyModel,
     Array,
@@ -39,7 +40,8 @@ class Assembly:
         self.stage, self.spec, self.prepared, self.earlier = stage, spec, prepared, earlier
         self.model: AnyModel = stage.model.create()
         made = {kind: choice.create() for kind, choice in stage.components.items()}
-        self.loss, self.optimizer = made["loss"], made["optimizer"]
+        self.loss, self.optimizer = stage.loss.create(), made["optimizer"]
+        self.retrains = stage.loss.needs(TRAINED_HEADS)
         self.parallelizer = made["parallelizer"]
         self.augmentations = [choice.create() for choice in stage.augment]
         self.feeder = earlier.get(stage.features_from or "")
@@ -122,6 +124,7 @@ class Assembly:
             options=stage.training,
             seed=self.spec.seed,
             threads=self.parallelizer.workers,
+            retrained=self.origin if self.retrains else None,
         )
         with self._blaming("model"):
             phases = self.model.plan(task)
@@ -129,6 +132,9 @@ class Assembly:
             self.loss.prepare(self.model, task)
         with self._blaming("init_from"):
             afresh = self.origin and self.model.take_weights(self.origin)
+        if afresh and self.retrains:
+            message = "This loss goes on training that very network. Give the same model and heads."
+            raise self.fault("init_from", message)
         if stage.align_with and self.model.head.units.piece_scores is not None:
             message = (
                 "This stage's units are not phones, so it has no use for alignments. Remove it."
@@ -145,7 +151,7 @@ class Assembly:
                 language.with_words(self._words),
                 self.feeder.model if self.feeder else None,
             )
-            return Passes(self.model, self.spec.decoder.create(), language, feeder)
+            return Passes(self.model, self.stage.decoder.create(), language, feeder)
         except SenoneError as error:
             raise SenoneError(
                 f'decoder: For "{self.stage.name}": {error}', self.spec.place("decoder")
@@ -158,10 +164,7 @@ class Assembly:
 
     @property
     def origin_aligns(self) -> bool:
-        return (
-            ALIGNMENTS in self.stage.components["loss"].registration.needs
-            and not self.stage.align_with
-        )
+        return self.stage.loss.needs(ALIGNMENTS) and not self.stage.align_with
 
     def _lend_blocks(self) -> None:
         if not (self.feeder or self.model.start_with(self.frontend.blocks())):
@@ -171,20 +174,27 @@ class Assembly:
         """The units of the alignments. A hybrid that is fine-tuned keeps its own, if it can."""
         align_with, phones = self.stage.align_with, self.prepared.language.vocabulary.phones
         aligner = self.earlier[align_with].model.head.units if align_with else None
-        if aligner and aligner.topology == "ctc":
-            message = "CTC does not tell where phones start and end. Name a gmm or a hybrid stage."
+        if aligner and not _times_phones(aligner):
+            message = "It does not tell where phones start and end. Name a gmm or a hybrid stage."
             raise self.fault("align_with", message)
+        if self.retrains and self.origin:
+            if aligner:
+                raise self.fault("align_with", "The model of init_from aligns here. Remove this.")
+            own = self.origin.head.units
+            if own.piece_scores is None and (lacking := sorted({*phones} - {*own.phones})):
+                raise self.fault("init_from", f'That model lacks the phone "{lacking[0]}".')
+            return own
         if not (self.origin and (aligner or self.origin_aligns)):
             return aligner
         own = self.origin.head.units
         lacking = sorted({*(aligner.phones if aligner else phones)} - {*own.phones})
-        if own.topology != "ctc" and not lacking:
+        if _times_phones(own) and not lacking:
             return own
         if aligner is None:
             cause = (
-                "it is a CTC model"
-                if own.topology == "ctc"
-                else f'it lacks the phone "{lacking[0]}"'
+                f'it lacks the phone "{lacking[0]}"'
+                if _times_phones(own)
+                else "it does not tell where phones start and end"
             )
             remedy = "Put a gmm stage before this one, and name it in align_with."
             raise self.fault(
@@ -204,3 +214,7 @@ class Assembly:
         tokens, train = self.prepared.language.normalizer.tokens, self.prepared.splits.train
         words = (word for utterance in train for word in tokens(utterance.text or ""))
         return Counter(sorted(word for word in words if word not in FILLER_WORDS))
+
+
+def _times_phones(units: Units) -> bool:
+    return units.topology not in ("ctc", "labels") and units.piece_scores is None

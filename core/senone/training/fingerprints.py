@@ -53,19 +53,17 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     audio = {name: _audio_key(utterances) for name, utterances in parts.items()}
     text = {name: digest([u.text for u in utterances]) for name, utterances in parts.items()}
     words = digest(language.vocabulary.state(), language.facts() | {"closed": None})
-    language_key, decoder = (
-        digest(language.state(), words, language.closed),
-        _component_key(spec.decoder),
-    )
+    language_key = digest(language.state(), words, language.closed)
+    decoder = _component_key(spec.decoder)
     stages: dict[str, StageKeys] = {}
     inputs = {f"the {name} audio": key for name, key in audio.items()}
     inputs |= {f"the {name} transcripts": key for name, key in text.items()}
     inputs |= {"the language": language_key, "the decoder": decoder}
     inputs |= {"Senone itself": _source_hash("senone")}
-    # The decoder aligns, but always with its default options.
-    aligner = _component_key(spec.decoder, without=[*type(spec.decoder.options).model_fields])
-    compiles = getattr(spec.decoder.options, "compile_lm", None)
     for stage in spec.stages:
+        # The decoder aligns, but always with its default options.
+        aligner = _component_key(stage.decoder, [*type(stage.decoder.options).model_fields])
+        compiles = getattr(stage.decoder.options, "compile_lm", None)
         changing = [_component_key(choice) for choice in stage.augment if choice.create().copies]
         perturbation = digest(changing, spec.seed) if changing else ""
         origin, feeder = _origin_key(stage, stages), stages.get(stage.features_from or "")

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -143,7 +143,8 @@ class Trainer:
             group = range(len(batches))[at.batch : at.batch + size]
             done = part[0] + (part[1] - part[0]) * at.batch / len(batches)
             progress = Progress(max(done, self._spent(phase)), self.selection.setbacks)
-            tally = self.parallelizer.combine(partial(self._add_up, epoch, batches), group)
+            work = partial(self._add_up, epoch, batches, progress.fraction)
+            tally = self.parallelizer.combine(work, group)
             try:
                 self.optimizer.update(self.model, epoch, tally, progress)
             except FloatingPointError as error:
@@ -206,12 +207,12 @@ class Trainer:
     def _become(self, state: State) -> None:
         self.model.restore(state, self.model.state_version)
 
-    def _add_up(self, epoch: Epoch, batches: list[Portion], share: range) -> Tally:
+    def _add_up(self, epoch: Epoch, batches: list[Portion], done: float, share: range) -> Tally:
         tally = self.loss.start(self.model, epoch)
         for index in share:
             seed = np.random.SeedSequence([self.seed, self.at.phase, self.at.epoch, index, 1])
             batch = self.data.batch(batches[index], int(seed.generate_state(1)[0]))
-            self.loss.add(self.model, epoch, batch, tally)
+            self.loss.add(self.model, epoch, replace(batch, progress=done), tally)
             if not math.isfinite(tally.objective):
                 raise self._diverged(
                     f"The {self.loss.objective} became {tally.objective}", batches[index].numbers

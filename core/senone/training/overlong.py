@@ -25,7 +25,7 @@ def find_overlong(
         unit = "phone" if units.piece_scores is None else "unit"
         cause, remedy = "", "Check that they match, and that times are in seconds."
         if (factor := parts.frontend.frame_rate / units.frame_rate) > 1:
-            larger = ", or use larger units such as pieces" if units.topology == "ctc" else ""
+            larger = ", or use larger units such as pieces" if units.states < 3 else ""
             cause = f" after subsampling by a factor of {factor:.3g}"
             remedy = f"Subsample less{larger}. If that is not the cause, c{remedy[1:]}"
         raise SenoneError(
@@ -40,7 +40,8 @@ def find_overlong(
 def is_overlong(words: Sequence[Ints], lengths: Array, passes: Passes) -> Array:
     """`lengths` are in frames of features."""
     phones = map(passes.vocabulary.shortest_phones, words)
-    needed = np.array([fewest_frames(own, passes.head.units) for own in phones])
+    units = [head.units for head in passes.model.heads.values()]
+    needed = np.array([max(fewest_frames(own, one) for one in units) for own in phones])
     return np.asarray(needed > passes.head.frames(lengths))
 
 

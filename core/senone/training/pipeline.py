@@ -117,7 +117,7 @@ def _train_stages(
     for stage in spec.stages:
         works[stage.name] = work = StageWork(stage, keys.stages[stage.name], shop, works)
         trained, started = work.train(), time.monotonic()
-        record = stage.resolved() | {"decoder": spec.decoder.resolved()}
+        record = stage.resolved() | {"decoder": stage.decoder.resolved()}
         record |= {"key": work.keys.model, "graph": work.keys.graph}
         record |= {"size": dict(work.parts.model.describe()), **work.tune()}
         record["dev"] |= {name.replace(" ", "_"): x for name, x in trained["accuracy"].items()}

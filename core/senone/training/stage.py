@@ -112,9 +112,15 @@ class StageWork:
             "unreadable": [*map(_stored, features.unreadable)],
             "notes": [*map(_stored, notes + skipped + failed)],
             "accuracy": accuracy,
-            "variants": _heard_variants(data),
+            "variants": _heard_variants(data) if self._chooses_variants else {},
             "seconds": trainer.earlier_seconds + time.monotonic() - started,
         }
+
+    @property
+    def _chooses_variants(self) -> bool:
+        """A network that is given no alignments takes each word's shortest pronunciation."""
+        aligned = self.supply.has_alignments or not self.stage.model.is_network
+        return aligned and self.parts.model.head.units.topology != "ctc"
 
     def _take_alignments(self, data: TrainingSet, dev: TrainingSet | None, resumed: bool) -> None:
         self.step(ALIGNMENT).progress(0)
@@ -139,9 +145,8 @@ class StageWork:
 
 
 def _heard_variants(data: TrainingSet) -> Variants:
-    """CTC's alignments choose no pronunciation, but take the shortest."""
     language, (numbers, alignments) = data.passes.language, data.aligned(data.usable.tolist())
-    if not language.learns_variants or data.passes.head.units.topology == "ctc":
+    if not language.learns_variants:
         return {}
     heard = zip((data.words[number] for number in numbers), alignments, strict=True)
     return count_variants(language.vocabulary, heard)

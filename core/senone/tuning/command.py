@@ -12,7 +12,7 @@ from senone.corpus.audio import readable_duration
 from senone.corpus.speakers import by_speaker
 from senone.errors import Problem, SenoneError
 from senone.events import SILENT, Step
-from senone.interfaces import Decoder, Floats, Utterance
+from senone.interfaces import Floats, Utterance
 from senone.kernels import in_threads
 from senone.recognition import stored
 from senone.recognition.recognizer import Recognizer
@@ -62,7 +62,7 @@ def tune(
 ) -> Tuning:
     """On at most about so many minutes of the utterances, which need transcripts."""
     searcher, problems = recognizer.pipeline.searcher, list[Problem]()
-    if not isinstance(searcher.decoder, Decoder):
+    if not searcher.graph:
         raise SenoneError("This decoder has nothing to tune. Add --set decoder=viterbi.")
     if searcher.rescoring:
         raise SenoneError("Tune with the LM that the search uses, and rescore afterwards.")

@@ -59,8 +59,8 @@ def scores_of(
     searcher: Searcher, features: Sequence[Floats], adaptations: Sequence[Array | None]
 ) -> Iterable[Floats]:
     def score(number: int) -> Floats:
-        none = np.zeros((0, searcher.head.units.outputs), np.float32)
-        return np.concatenate([none, *searcher.scores(features[number], adaptations[number])])
+        chunks = [*searcher.scores(features[number], adaptations[number])]
+        return np.concatenate(chunks or [np.zeros((0, searcher.head.units.outputs), np.float32)])
 
     return in_threads(score, range(len(features)), ahead=2)
 

@@ -11,6 +11,7 @@ from senone.interfaces import UNKNOWN_LABEL, Array, Decoder, SearchSettings
 from senone.recognition.searching import Searcher
 
 from .replay import Replay
+from .reranking import Reranking
 from .scored import ScoredSet
 
 MOST_ROUNDS, TRUSTED_STEPS = 3, 2
@@ -32,16 +33,16 @@ class Grid:
 
 def tune_weights(
     dev: ScoredSet, searcher: Searcher, step: Step
-) -> tuple[SearchSettings, Grid, Replay]:
+) -> tuple[SearchSettings, Grid, Replay | Reranking]:
     """Those that the decoder's options set are left as they are."""
-    best = searcher.settings
+    best, kind = searcher.settings, Replay if isinstance(searcher.decoder, Decoder) else Reranking
     for turn in range(MOST_ROUNDS):
         part = step.part(1 - 0.3**turn, 1 - 0.3 ** (turn + 1))
         axes = axes_of(searcher, best)
         # Spelled words are dear, and would not be in the lattices for tuning to find.
-        bonus = UNKNOWN_BONUS * (len(axes.get("unknown_penalty", ())) > 1)
+        bonus = UNKNOWN_BONUS * (len(axes.get("unknown_penalty", ())) > 1 and kind is Replay)
         lenient = replace(best, unknown_penalty=best.unknown_penalty - bonus)
-        replay = Replay(dev, replace(searcher, settings=lenient), part)
+        replay = kind(dev, replace(searcher, settings=lenient), part)
         plane = {name: axes.pop(name) for name in ("lm_weight", "word_penalty")}
         best, errors, furthest = _pick(replay, best, plane)
         gridded = best
@@ -71,14 +72,15 @@ def smoothed_minimum(errors: Array, centre: tuple[int, ...]) -> tuple[int, ...]:
 
 def axes_of(searcher: Searcher, centre: SearchSettings) -> dict[str, list[float]]:
     """The values to try, of each weight that matters to this model and graph."""
-    assert searcher.graph and isinstance(searcher.decoder, Decoder)
+    assert searcher.graph
     axes: dict[str, Sequence[float] | Array] = {
         "lm_weight": [
             float(f"{centre.lm_weight * factor:.3g}") for factor in LM_FACTORS if factor != 1
         ],
         "word_penalty": centre.word_penalty + PENALTY_STEPS,
     }
-    if searcher.head.log_priors is not None:
+    priors = searcher.head.log_priors
+    if priors is not None and priors.any() and isinstance(searcher.decoder, Decoder):
         axes["prior_scale"] = (centre.prior_scale + PRIOR_STEPS).clip(0, 2).round(2)
         axes["prior_floor"] = PRIOR_FLOORS
     if (searcher.graph.graph.arcs["label"] == UNKNOWN_LABEL).any():
@@ -91,7 +93,7 @@ def axes_of(searcher: Searcher, centre: SearchSettings) -> dict[str, list[float]
 
 
 def _pick(
-    replay: Replay,
+    replay: Replay | Reranking,
     settings: SearchSettings,
     axes: dict[str, list[float]],
     usual: SearchSettings | None = None,

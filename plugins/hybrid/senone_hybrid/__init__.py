@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from senone.interfaces import ALIGNMENTS, Options, Registration
-from senone.neural.options import Share, loss_registration
+from senone.interfaces import ALIGNMENTS, Registration
+from senone.neural.options import LossOptions, Share, loss_registration
 from senone.plugins import hookimpl
 
 
-class CrossEntropyOptions(Options):
+class CrossEntropyOptions(LossOptions):
     topology: Literal["auto", "strict", "skipping"] = "auto"
     """Whether a path may skip a phone's states. By default it may, below 75 frames a second."""
     prior_scale: float = Field(1.0, ge=0, le=2)

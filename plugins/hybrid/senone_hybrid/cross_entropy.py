@@ -5,8 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from senone.hmm.alignment import stretched
 from senone.hmm.tree import aligned_outputs, estimate_loops
-from senone.interfaces import Alignment, AnyModel, Batch, Epoch, Task, Topology, Units
+from senone.interfaces import Alignment, AnyModel, Batch, Epoch, Ints, Task, Topology, Units
 from senone.neural.head import FrameHead
 from senone.neural.layers import Padding
 from senone.neural.loss import HeadLoss
@@ -31,7 +32,7 @@ class CrossEntropy(HeadLoss[CrossEntropyOptions]):
     def begin(self, model: AnyModel, epoch: Epoch, alignments: Sequence[Alignment]) -> None:
         """Priors and transitions are counted in the alignments."""
         head = self.head(model)
-        visited, durations = aligned_outputs(alignments, head.units.tree)
+        visited, durations = _visits(alignments, head.units)
         frames = np.bincount(visited, durations, head.units.outputs)
         visits = np.bincount(visited, durations > 0, head.units.outputs)
         head.count_priors(frames, self.options.prior_scale)
@@ -52,6 +53,13 @@ class CrossEntropy(HeadLoss[CrossEntropyOptions]):
         return int((best == _targets(head, batch, encoded)).sum()), len(best)
 
 
+def _visits(alignments: Sequence[Alignment], units: Units) -> tuple[Ints, Ints]:
+    """Listed after another loss, it may be given phones with another number of states."""
+    if alignments[0].durations.shape[1] != units.states:
+        alignments = [stretched(one, one.durations.sum(), units.states) for one in alignments]
+    return aligned_outputs(alignments, units.tree)
+
+
 def _targets(head: FrameHead, batch: Batch, like: Tensor) -> Tensor:
-    states = np.repeat(*aligned_outputs(batch.alignments, head.units.tree))
+    states = np.repeat(*_visits(batch.alignments, head.units))
     return torch.as_tensor(states, dtype=torch.int64, device=like.device)

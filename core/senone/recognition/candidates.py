@@ -1,0 +1,37 @@
+"""The words of what a `LabelDecoder` finds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senone.graph.compilation import DecodingGraph
+from senone.interfaces import WORD_MARK, BestPath, Candidate, Units, Word
+from senone.language.text import Normalizer
+
+from .timing import Clock, recognized_words, spelled_words
+
+BY_LABEL = Clock(0, 1)
+
+
+def candidate_words(
+    found: Candidate, graph: DecodingGraph | None, units: Units, normalizer: Normalizer
+) -> list[Word]:
+    """Their times count labels."""
+    count = len(found.labels)
+    if graph and found.path:
+        return recognized_words(found.path, count, graph, BY_LABEL)
+    path = BestPath(found.labels, np.arange(count, dtype=np.int32), found.cost, True)
+    return spelled_words(path, count, units, normalizer, BY_LABEL)
+
+
+def timed_words(words: list[Word], found: Candidate, units: Units, clock: Clock) -> list[Word]:
+    """A word's confidence is that of its labels, and of the next one, which ends it."""
+    edges, timed = np.maximum.accumulate(found.spans.ravel()).reshape(-1, 2).tolist(), []
+    for word in words:
+        first, end = int(word.start), max(int(word.end), int(word.start) + 1)
+        if units.piece_scores is not None and units.phones[found.labels[first]] == WORD_MARK:
+            first = min(first + 1, end - 1)
+        confidence = round(float(np.exp(found.sureness[first : end + 1].sum())), 4)
+        start, finish = clock.time(edges[first][0]), clock.time(edges[end - 1][1])
+        timed.append(replace(word, start=start, end=finish, confidence=confidence))
+    return timed

@@ -1,0 +1,93 @@
+"""Minimum Bayes risk over n-best lists (Prabhavalkar et al., 2018).
+
+    expected errors = Σ errors(y) · P(y) ^ scale / Σ P(y') ^ scale
+
+P is the geometric mean over the heads, as it is in the search that makes the lists.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from rapidfuzz.distance import Levenshtein
+from torch import Tensor
+
+from senone.errors import SenoneError
+from senone.hmm.tree import aligned_labels
+from senone.interfaces import WORD_MARK, AnyModel, Batch, Ints, SearchSettings, Task, Units
+from senone.neural.head import NetworkHead
+from senone.neural.layers import Padding
+from senone.neural.loss import NetworkLoss, as_network
+from senone.neural.network import Network
+from senone.plugins import installed
+
+from . import MbrOptions
+
+BEAM = 15.0
+
+
+class Mbr(NetworkLoss[MbrOptions]):
+    objective, accuracy = "minus the expected errors", "word accuracy"
+
+    def prepare(self, model: AnyModel, task: Task) -> None:
+        super().prepare(model, task)
+        if not _heads(as_network(model)):
+            raise SenoneError("mbr is for ctc, attention, transducer and scrf models. Try smbr.")
+        entry = installed().find("decoder", "beam")
+        options = entry.registration.options.model_validate(
+            {"size": self.options.nbest, "beam": BEAM}
+        )
+        self.decoder = entry.create(options)
+
+    def total(self, network: Network, encoded: Tensor, padding: Padding, batch: Batch) -> Tensor:
+        lists, errors, _ = self._lists(network, encoded, padding, batch)
+        sizes, labels = [*map(len, lists)], [one for own in lists for one in own]
+        owners = torch.as_tensor(np.repeat(np.arange(len(lists)), sizes), device=encoded.device)
+        given = (
+            encoded.index_select(0, owners),
+            Padding(padding.lengths[owners], padding.time),
+            labels,
+        )
+        heads = _heads(network).values()
+        scores = torch.stack([head.log_probabilities(*given).double() for head in heads]).mean(0)
+        chances = [own.softmax(0) for own in torch.split(self.options.scale * scores, sizes)]
+        return -torch.cat(chances) @ scores.new_tensor([count for own in errors for count in own])
+
+    def counts(
+        self, network: Network, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> tuple[int, int]:
+        _, errors, words = self._lists(network, encoded, padding, batch)
+        return words - sum(own[0] for own in errors), words
+
+    def _lists(
+        self, network: Network, encoded: Tensor, padding: Padding, batch: Batch
+    ) -> tuple[list[list[Ints]], list[list[int]], int]:
+        """Each utterance's hypotheses, their errors, and the words of the transcripts in all."""
+        heads, was_training = _heads(network), network.weights.training
+        frames = zip(encoded.detach().float().cpu().numpy(), padding.lengths.tolist(), strict=True)
+        network.weights.eval()
+        with torch.no_grad():
+            found = self.decoder.search(heads, [own[:n] for own, n in frames], SearchSettings(1.0))
+        network.weights.train(was_training)
+        lists, units = (
+            [[one.labels for one in own] for own in found],
+            next(iter(heads.values())).units,
+        )
+        said = [_words(own, units) for own in aligned_labels(batch.alignments, units.tree)]
+        errors = [
+            [Levenshtein.distance(_words(labels, units), words) for labels in own]
+            for own, words in zip(lists, said, strict=True)
+        ]
+        return lists, errors, sum(map(len, said))
+
+
+def _heads(network: Network) -> dict[str, NetworkHead]:
+    return {name: head for name, head in network.heads.items() if head.scores_labels}
+
+
+def _words(labels: Ints, units: Units) -> Sequence[object]:
+    """Where labels do not mark words, each counts as one."""
+    if units.piece_scores is None or not any(name.startswith(WORD_MARK) for name in units.phones):
+        return [*labels.tolist()]
+    text = "".join(units.phones[label] for label in labels.tolist())
+    return [word for word in text.split(WORD_MARK) if word]
