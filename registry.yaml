@@ -36,6 +36,11 @@ plugins:
     provides:
       loss: [ctc, gram-ctc]
       decoder: [greedy]
+  distributed:
+    summary: Training in several processes, on one machine or many
+    source: ./plugins/distributed
+    provides:
+      parallelizer: [averaging, ddp]
   dnn:
     summary: Fully connected layers
     source: ./plugins/dnn
@@ -46,6 +51,11 @@ plugins:
     source: ./plugins/features
     provides:
       frontend: [fbank, mfcc]
+  feedback-alignment:
+    summary: Random and discrete feedback in place of backpropagation
+    source: ./plugins/feedback-alignment
+    provides:
+      optimizer: [feedback-alignment]
   formats:
     summary: Ways to write transcripts
     source: ./plugins/formats
@@ -79,6 +89,11 @@ plugins:
     source: ./plugins/media
     provides:
       container: [media]
+  natural-gradient:
+    summary: Online natural-gradient SGD
+    source: ./plugins/natural-gradient
+    provides:
+      optimizer: [natural-gradient]
   optimizers:
     summary: Gradient descent
     source: ./plugins/optimizers

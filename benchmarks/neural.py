@@ -12,12 +12,18 @@ import time
 from pathlib import Path
 
 import senone
+from senone.comparison import compare
 from senone.corpus.audio import read_audio
+from senone.run import Run
 from timing import SENONE, timed
 
 EXAMPLES = Path(__file__).parents[1] / "examples/an4"
 UNADAPTED, TWINS = "unadapted-gmm", ("hybrid-dnn", "subsampled")
-NAMES = (UNADAPTED, "gmm", *TWINS, "hybrid-cnn", "hybrid-lstm", "tandem", "ctc")
+NAMES = (
+    *(UNADAPTED, "gmm", *TWINS, "hybrid-cnn", "hybrid-lstm", "tandem", "lf-mmi", "smbr"),
+    *("ctc", "gram-ctc", "scrf", "ctc-scrf", "transducer", "attention", "ctc-attention", "mbr"),
+)
+COLUMNS = "Spec", "Dev WER", "Test WER", "Test CER", "Size", "Training", "Decoding, times real time"
 
 
 def network_seconds(run: Path) -> float:
@@ -36,6 +42,13 @@ def network_seconds(run: Path) -> float:
             _ = [*recognizer.pipeline.passes.head.score(features)]
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def row(run: Path) -> list[str]:
+    (own,), test = compare([run]), Run(run).manifest()["stages"][-1]["test"]
+    rates = (f"{rate:.2f}%" for rate in (own.dev, test["wer"], test["cer"]))
+    figures = f"{own.megabytes:.1f} MB", f"{own.training_seconds:.0f} s", f"{own.speed:.0f}"
+    return [f"`{run.name}`", *rates, *figures]
 
 
 def main() -> None:
@@ -58,6 +71,12 @@ def main() -> None:
         )
         print(f"{name:16}{seconds:6.1f} s to decode one short file", flush=True)
     subprocess.run([SENONE, "compare", *arguments.examples], cwd=runs, check=True)
+    for cells in (
+        COLUMNS,
+        ["---"] * len(COLUMNS),
+        *(row(runs / name) for name in arguments.examples),
+    ):
+        print("|", " | ".join(cells), "|")
     if set(TWINS) <= set(arguments.examples):
         full, subsampled = (network_seconds(runs / name) for name in TWINS)
         print(f"The network: {full:.3f} s; subsampled {subsampled:.3f} s, {full / subsampled:.2f}x")

@@ -23,7 +23,7 @@ from timing import SENONE, Timing, timed
 
 RATE, FAULT_SHARE = 16000, 0.03
 # A child's peak memory is at least its parent's, so the parts that load a model here come last.
-PARTS = ("lm", "four_gram", "tuning", "long_audio", "alignment", "threads")
+PARTS = ("lm", "four_gram", "tuning", "long_audio", "alignment", "graph", "threads")
 
 
 def show(name: str, timing: Timing, more: str = "") -> None:
@@ -125,6 +125,11 @@ class Scale:
             timing,
             f"{np.size(found['grid']['errors'])} points and {len(found['beams'])} beams",
         )
+
+    def graph(self) -> None:
+        passes, started = senone.Recognizer.load(self.run).pipeline.passes, time.perf_counter()
+        arcs = len(passes.compile().graph.arcs)
+        print(f"compiling the graph: {time.perf_counter() - started:.1f} s, {arcs:,} arcs")
 
     def threads(self) -> None:
         both = search_seconds(self.run, self.tune, 2)

@@ -24,7 +24,7 @@ HEADS = {
     "stateless": ("transducer", SMALL | {"context": 2}),
     "scrf": ("scrf", SMALL | {"longest": 0.02}),
 }
-EXHAUSTIVE = {"size": 1000, "beam": 1e3}
+EXHAUSTIVE = {"size": 1000, "beam": 1e3, "end_margin": 1e3}
 LM = estimate(SENTENCES, 2)
 
 
@@ -175,6 +175,13 @@ def test_a_loop_is_dropped_but_not_a_speaker_who_repeats(monkeypatch, pace, coun
     model, _ = model_of("location")
     monkeypatch.setattr(model.head, "scorer", lambda encoded: Repeating(count, pace))
     assert len(search(model, [torch.zeros(100, 6)])[0][0].labels) == expected
+
+
+def test_attention_does_not_end_early_to_spare_itself_the_lm(monkeypatch):
+    model, _ = model_of("location")
+    monkeypatch.setattr(model.head, "scorer", lambda encoded: Repeating(20, 1))
+    monkeypatch.setattr(Repeating, "is_monotonic", False)
+    assert len(search(model, [torch.zeros(100, 6)], label_penalty=2)[0][0].labels) == 20
 
 
 def test_heads_that_are_not_named_share_the_rest_of_the_weight():

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import kaldifst
 import numpy as np
 import pytest
 
@@ -9,7 +10,7 @@ from senone.errors import SenoneError
 from senone.graph import expansion
 from senone.graph.compilation import decoding_graph, transcript_graph
 from senone.graph.grammar import ngram_graph
-from senone.graph.openfst import optimize
+from senone.graph.openfst import _as_acceptor, optimize, write_fst
 from senone.hmm.alignment import PAUSE
 from senone.hmm.tree import aligned_outputs
 from senone.hmm.tying import grow_tree
@@ -140,6 +141,27 @@ def test_optimising_shares_prefixes_and_keeps_every_path():
     assert len(optimized.arcs) < len(spelled.arcs)
     assert best_costs(optimized) == pytest.approx(best_costs(spelled), abs=0.01)
     assert any(FIRST_WORD + VOCABULARY.index["eh"] in labels for _, labels in best_costs(optimized))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_minimising_gives_as_few_states_as_openfst_and_the_same_paths(seed, tmp_path):
+    rng, count = np.random.default_rng(seed), 12
+    arcs = [
+        (state + copy, symbol, 0, float(symbol), target + count * int(rng.integers(2)))
+        for state in range(count)
+        for symbol, target in enumerate(rng.integers(0, count, rng.integers(state == 0, 3)))
+        for copy in (0, count)
+    ]
+    graph = reference.make_graph(arcs, [0.5, *rng.choice([np.inf, 0.0], count - 1)] * 2)
+    write_fst(graph, _as_acceptor(graph.arcs), tmp_path / "graph.fst")
+    theirs = kaldifst.StdVectorFst(kaldifst.StdConstFst.read(str(tmp_path / "graph.fst")))
+    kaldifst.minimize_encoded(theirs)
+    ours = optimize(graph, sum_paths=False)
+    assert len(ours.final) == theirs.num_states
+    for frames in range(5):
+        assert sorted(reference.all_paths(ours, frames)) == sorted(
+            reference.all_paths(graph, frames)
+        )
 
 
 def test_a_graph_without_an_end_is_an_error_not_a_crash():

@@ -166,9 +166,10 @@ def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
     settings += [f"stages.{name}.training.steps=12" for name in networks]
     result = senone.train(example, tmp_path, settings, borrow_from=demo_run)
     records = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    *_, judged = (r["value"] for r in records if r["name"] == "dev log-probability")
+    judged = [r for r in records if r["name"].startswith("dev ") and r["epoch"]]
+    assert {r["stage"] for r in judged} == set(networks)
     outputs = next(s["size"]["outputs"] for s in result.stages if s["name"] in networks)
-    assert judged > -np.log(outputs)  # Better than guessing.
+    assert min(r["value"] for r in judged) > -np.log(outputs)  # Better than guessing.
     assert senone.Recognizer.load(tmp_path).transcribe(corpus / "audio/m1.opus").duration > 10
 
 

@@ -249,8 +249,9 @@ def test_smbr_is_the_mean_accuracy_of_every_path(first, options):
 )
 def test_mbr_is_the_mean_error_of_the_best_hypotheses(first, options):
     said = [[3, 4], [5]]
-    old, _, batch = case(first, said, [2, 2], units="phones", **options)
+    old, _, batch = case(first, said, [2, 2], sharpness=2, units="phones", **options)
     model, loss = retraining(old, "mbr", nbest=30, scale=0.6)
+    loss.decoder.options = loss.decoder.options.model_copy(update={"end_margin": 1e3})
     expected, rivals = 0, sequences(2)
     for encoded, labels in zip(alone(model, batch), said, strict=True):
         possible = [own for own in rivals if first != "ctc" or len(own) == len(set(own))]
@@ -261,7 +262,9 @@ def test_mbr_is_the_mean_error_of_the_best_hypotheses(first, options):
             ]
         )
         best = scores.argsort(descending=True)[:30]
-        errors = torch.tensor([float(Levenshtein.distance(possible[n], labels)) for n in best])
+        errors = torch.tensor(
+            [float(Levenshtein.distance([x for x in possible[n] if x > 2], labels)) for n in best]
+        )
         expected -= (0.6 * scores[best]).softmax(0) @ errors
     assert_matches(model, loss, batch, expected)
 

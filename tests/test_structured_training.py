@@ -109,7 +109,7 @@ def test_the_beam_search_is_tuned_and_keeps_its_choice(structured, cli, tmp_path
 @pytest.mark.parametrize(
     ("stage", "given", "message"),
     [
-        ("transducer", {"settings": ["decoder=viterbi"]}, "scores no frames. Use the decoder beam"),
+        ("transducer", {"settings": ["decoder=viterbi"]}, "only the decoder beam"),
         ("chain", {"settings": ["decoder=beam"]}, "scores no labels. Use the decoder viterbi"),
         ("scrf", {"settings": ["decoder=greedy"]}, "is for CTC"),
         ("joint", {"rescore": SPEC}, "makes no lattices"),

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar, cast
@@ -61,8 +62,22 @@ def step(function: F) -> F:
     return _compile(function, inline="always")
 
 
+_sharers = [1]
+
+
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process is to keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max((cores or 1) // _sharers[-1], 1)
+
+
+@contextmanager
+def sharing_cores(processes: int) -> Iterator[None]:
+    _sharers.append(processes)
+    try:
+        yield
+    finally:
+        _sharers.pop()
 
 
 @cache

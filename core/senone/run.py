@@ -28,6 +28,11 @@ class Run:
     def manifest_path(self) -> Path:
         return self.folder / "run.json"
 
+    @property
+    def lock_path(self) -> Path:
+        """It marks a folder that training has begun in."""
+        return self.folder / ".lock"
+
     def model_path(self, stage: str, key: str) -> Path:
         return self.folder / "stages" / f"{stage}-{key}.safetensors"
 
@@ -45,7 +50,7 @@ class Run:
     def manifest(self) -> dict[str, Any]:
         path = self.manifest_path
         if not path.is_file():
-            if (self.folder / ".lock").exists():
+            if self.lock_path.exists():
                 message = "This run has not finished. Run its `senone train` command again."
             else:
                 message = "This is not a run: it has no run.json. `senone train` makes one."
@@ -82,7 +87,7 @@ class Run:
         """Hold the run against other commands. The system frees it if this one dies."""
         from filelock import FileLock, Timeout
 
-        marker = self.folder / ".lock"
+        marker = self.lock_path
         ours = marker.exists() or self.manifest_path.exists()
         if self.folder.is_file() or (not ours and any(self.folder.glob("*"))):
             raise SenoneError(

@@ -1,6 +1,6 @@
-# hybrid-cnn.yaml, trained further for its expected frame accuracy.
+# hybrid-lstm.yaml, trained further for its expected frame accuracy.
 # senone train examples/an4/smbr.yaml --set data.root=CORPORA/an4
-extends: hybrid-cnn.yaml
+extends: hybrid-lstm.yaml
 stages:
   - name: smbr
     init_from: hybrid

@@ -1,5 +1,6 @@
 """`train`: running it under a view, and summing it up."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Request:
 
 
 def train(request: Request, run: Path, as_json: bool) -> None:
-    result = request.train(run)
+    if not (result := request.train(run)).leads:
+        return
     if as_json:
         print_json(_as_dict(result))
     else:
@@ -61,9 +63,12 @@ def train_seeds(request: Request, folder: Path, count: int, as_json: bool) -> No
     first = load_spec(request.spec, request.settings).seed
     results: list[pipeline.TrainingResult] = []
     for seed in range(first, first + count):
-        err.print(f"Seed {seed}, {len(results) + 1} of {count}", style="bold")
+        if os.environ.get("RANK", "0") == "0":
+            err.print(f"Seed {seed}, {len(results) + 1} of {count}", style="bold")
         lender = results[0].run if results else None
         results.append(request.train(seeded_run(folder, seed).folder, [f"seed={seed}"], lender))
+    if not results[0].leads:
+        return
     if as_json:
         print_json({"run": str(folder), "seeds": [*map(_as_dict, results)]})
     else:

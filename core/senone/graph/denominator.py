@@ -83,7 +83,7 @@ def _without_epsilons(graph: Graph) -> Graph:
 
 def _ranges(starts: Array, counts: Array) -> Array:
     shifts = np.repeat(starts - counts.cumsum() + counts, counts)
-    return np.arange(len(shifts)) + shifts
+    return np.asarray(np.arange(len(shifts)) + shifts)
 
 
 def _entered_anywhere(graph: Graph) -> Graph:

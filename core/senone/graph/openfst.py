@@ -1,4 +1,4 @@
-"""OpenFst, through its ConstFst files: determinising, minimising, reading and writing."""
+"""OpenFst, through its ConstFst files: determinising, reading and writing."""
 
 import struct
 import subprocess
@@ -13,6 +13,7 @@ from senone.errors import SenoneError
 from senone.interfaces import ARC, EPSILON, NO_LABEL, Array, Graph, Place
 
 from .expansion import flatten
+from .minimization import minimize
 
 MAGIC = struct.pack("<ii5si8s", 2125659606, 5, b"const", 8, b"standard")
 HEADER = struct.Struct("<iiQqqq")  # Version, flags, properties, start, states, arcs.
@@ -33,10 +34,11 @@ def optimize(graph: Graph, sum_paths: bool) -> Graph:
     with tempfile.TemporaryDirectory(prefix="senone-") as folder:
         path = Path(folder, "graph.fst")
         write_fst(graph, _as_acceptor(graph.arcs), path)
-        if fault := _run_worker("optimize", path, limit, int(sum_paths)):
+        if fault := _run_worker("determinize", path, limit, int(sum_paths)):
             raise SenoneError(f"OpenFst could not compile the graph: {fault}.")
-        if optimized := _read_plain(path, _from_acceptor):
-            return optimized
+        deterministic = _read_plain(path, _from_acceptor)
+    if smallest := deterministic and minimize(deterministic):
+        return smallest
     raise SenoneError("The language model allows no sentence: none can reach </s>.")
 
 

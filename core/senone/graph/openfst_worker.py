@@ -1,10 +1,10 @@
-"""The child process that runs OpenFst: `optimize FILE MAX_STATES SUM_PATHS`, `convert FILE TO`."""
+"""The child that runs OpenFst: `determinize FILE MAX_STATES SUM_PATHS`, `convert FILE TO`."""
 
 import sys
 from pathlib import Path
 
 
-def optimize(path: str, max_states: str, sum_paths: str) -> None:
+def determinize(path: str, max_states: str, sum_paths: str) -> None:
     """A ConstFst file, in place."""
     import kaldifst
 
@@ -16,7 +16,6 @@ def optimize(path: str, max_states: str, sum_paths: str) -> None:
     kaldifst.arcsort(fst)
     if kaldifst.determinize_star(fst, max_states=int(max_states), use_log=sum_paths == "1"):
         sys.exit(f"it grew past {max_states} states")
-    kaldifst.minimize_encoded(fst)  # It also drops the states that lead nowhere.
     if not kaldifst.StdConstFst(fst).write(path):
         sys.exit("it could not write the graph")
 
@@ -37,4 +36,4 @@ def convert(path: str, plain_path: str) -> None:
 
 
 if __name__ == "__main__":
-    {"optimize": optimize, "convert": convert}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]
+    {"determinize": determinize, "convert": convert}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]

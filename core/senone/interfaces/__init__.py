@@ -53,6 +53,7 @@ from .results import (
 )
 from .search import WEIGHTS, DecoderOptions, SearchOptions, SearchSettings
 from .source import Pretrained, Source
+from .team import Job, Team
 from .training import (
     AcousticModel,
     AnyModel,
@@ -66,6 +67,7 @@ from .training import (
     Tally,
     Task,
     TrainingOptions,
+    Work,
 )
 from .units import (
     BEGINS_WORD,
@@ -138,6 +140,7 @@ __all__ = [
     "Head",
     "Hypothesis",
     "Ints",
+    "Job",
     "Kind",
     "LabelDecoder",
     "LabelScorer",
@@ -163,6 +166,7 @@ __all__ = [
     "State",
     "Tally",
     "Task",
+    "Team",
     "Topology",
     "TrainingOptions",
     "UnitDecoder",
@@ -170,4 +174,5 @@ __all__ = [
     "Utterance",
     "Word",
     "WordLattice",
+    "Work",
 ]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -10,6 +11,7 @@ from pydantic import Field
 from .arrays import Array, Floats, Ints, State
 from .component import AnyComponent, Component, Options, OptionsT
 from .recognition import Head
+from .team import Job, Team
 from .units import Alignment, Units
 
 
@@ -60,6 +62,8 @@ class Task:
     threads: int = 1
     retrained: "AcousticModel[Any] | None" = None
     """The model whose heads this one is to have, if its loss supplies none."""
+    local_rank: int = 0
+    """Among the workers of this machine."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,8 @@ class Progress:
     """Of the way to its nearest limit."""
     setbacks: int = 0
     """The epochs that did not improve on dev."""
+    dilution: float = 1.0
+    """How many times smaller the parallelizer makes the effect of an update."""
 
 
 @dataclass
@@ -136,6 +142,10 @@ class Tally:
     correct: float = 0.0
     """Of `judged` frames or labels, on dev."""
     judged: float = 0.0
+
+    @property
+    def figures(self) -> tuple[float, ...]:
+        return self.objective, self.count, self.correct, self.judged
 
     def add(self, other: "Tally") -> None:
         for name, values in other.sums.items():
@@ -251,16 +261,53 @@ class Optimizer(Component[OptionsT], ABC):
         """Raises `FloatingPointError` rather than let the model become infinite or NaN."""
 
 
+Work = Callable[[range], Tally]
+"""Adds up the batches of these numbers."""
+
+
 class Parallelizer(Component[OptionsT], ABC):
+    team: Team = Team()
+    """That of `teamed`, or of another stage's parallelizer, while the stage trains."""
+    dilution: float = 1.0
+
+    @property
+    def processes(self) -> int | None:
+        """How many it trains with. None if it works within one."""
+        return None
+
+    def teamed(self, job: Job) -> AbstractContextManager[Team]:
+        """Start those processes, or join the ones that a launcher has started."""
+        return nullcontext(Team())
+
     @property
     @abstractmethod
-    def workers(self) -> int: ...
+    def workers(self) -> int:
+        """The threads of this process."""
 
     @property
     def replicas(self) -> int:
         """How many batches go into each update of an optimizer whose cadence is the batch."""
         return 1
 
+    def updates(self, batch_frames: int) -> int:
+        """How many such updates there are to an `advance`."""
+        return 1
+
+    def begin(self, model: AnyModel) -> None:
+        """Start a phase afresh. A checkpoint is restored after."""
+
     @abstractmethod
-    def combine(self, work: Callable[[range], Tally], batches: range) -> Tally:
+    def combine(self, work: Work, batches: range) -> Tally:
         """Share the batches out among the workers, and add up what each returns."""
+
+    def advance(self, work: Work, update: Callable[[Tally, range], None], batches: range) -> Tally:
+        """Train on the batches. Afterwards all workers have one model, and this one tally."""
+        update(tally := self.combine(work, batches), batches)
+        return tally
+
+    def settle(self) -> None:
+        """After each epoch: make the workers' models the same to the last bit."""
+
+    def conclude(self, work: Work, batches: range) -> bool:
+        """After the last epoch of a phase with `keep_best`. Returns whether the model changed."""
+        return False

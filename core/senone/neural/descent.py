@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 
@@ -32,10 +32,15 @@ def learning_rate(options: DescentOptions, progress: Progress) -> float:
 
 class Descent(Optimizer[DescentOptionsT], ABC):
     cadence = "batch"
+    dilution_power: ClassVar[float] = 1.0
+    """How much of a parallelizer's dilution the learning rate makes up for."""
 
     @abstractmethod
     def create(self, groups: Groups) -> torch.optim.Optimizer:
         """The groups hold the weights, with their `lr` and `weight_decay`."""
+
+    def reshape_gradients(self, rate: float) -> None:
+        """After clipping, and before the step at this learning rate."""
 
     def begin(self, model: AnyModel) -> None:
         assert isinstance(model, Network)
@@ -61,8 +66,10 @@ class Descent(Optimizer[DescentOptionsT], ABC):
             raise FloatingPointError(f"The gradient became {size}")
         if self.options.clip and size > self.options.clip:
             torch.nn.utils.clip_grads_with_norm_(self.weights.values(), self.options.clip, norm)
+        rate = learning_rate(self.options, progress) * progress.dilution**self.dilution_power
+        self.reshape_gradients(rate)
         for group in self.method.param_groups:
-            group["lr"] = group["lr_scale"] * learning_rate(self.options, progress)
+            group["lr"] = group["lr_scale"] * rate
         self.method.step()
         self.method.zero_grad()
 

@@ -11,7 +11,8 @@ from senone.interfaces import TrainingOptions
 USUAL_THREADS = torch.get_num_threads()
 
 
-def choose_device(options: TrainingOptions) -> torch.device:
+def choose_device(options: TrainingOptions, local_rank: int = 0) -> torch.device:
+    """Unless one is named, the workers of a machine take its GPUs in turn."""
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     device = torch.device(
         ("cuda" if count else "cpu") if options.device == "auto" else options.device
@@ -21,6 +22,9 @@ def choose_device(options: TrainingOptions) -> torch.device:
             f"training.device is {options.device}, and PyTorch finds {count or 'no'} GPUs here."
             " Use auto or cpu."
         )
+    if device.type == "cuda":
+        device = torch.device("cuda", local_rank % count) if device.index is None else device
+        torch.cuda.set_device(device)
     return device
 
 

@@ -149,7 +149,9 @@ class Multitask(NetworkLoss[Options]):
     def prepare(self, model: AnyModel, task: Task) -> None:
         for loss in self.losses:
             loss.prepare(model, task)
-        if len({head.units.phones for head in model.heads.values()}) > 1:
+        heads = model.heads.values()
+        labels = {len(head.units.loops) for head in heads if head.scores_labels}
+        if len({head.units.phones for head in heads}) > 1 or len(labels) > 1:
             raise SenoneError("These losses label speech differently. Give them the same units.")
 
     def begin(self, model: AnyModel, epoch: Epoch, alignments: Sequence[Alignment]) -> None:

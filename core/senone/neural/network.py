@@ -45,6 +45,8 @@ class Network(AcousticModel[Options]):
         self.own_heads: dict[str, NetworkHead] = {}
         self.weights = nn.ModuleDict()
         """The encoder, the heads, and during pretraining a decoder for each layer."""
+        self.tallied: list[torch.Tensor] = []
+        """Sums that an optimizer gathers beside the gradients. Workers combine both alike."""
         self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
 
     def start_with(self, blocks: Sequence[Any]) -> bool:
@@ -52,7 +54,7 @@ class Network(AcousticModel[Options]):
         return True
 
     def plan(self, task: Task) -> Sequence[Phase]:
-        self.device = hardware.choose_device(task.options)
+        self.device = hardware.choose_device(task.options, task.local_rank)
         self.threads = task.threads
         self.seed = task.seed
         self.mixed = hardware.is_mixed(task.options, self.device)

@@ -19,7 +19,8 @@ def candidate_words(
     """Their times count labels."""
     count = len(found.labels)
     if graph and found.path:
-        return recognized_words(found.path, count, graph, BY_LABEL)
+        words = recognized_words(found.path, count, graph, BY_LABEL)
+        return [word for word in words if word.start < count]  # An unfinished path may run ahead.
     path = BestPath(found.labels, np.arange(count, dtype=np.int32), found.cost, True)
     return spelled_words(path, count, units, normalizer, BY_LABEL)
 

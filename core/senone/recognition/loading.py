@@ -15,7 +15,16 @@ from senone.graph.caching import cached_graph
 from senone.graph.compilation import DecodingGraph
 from senone.graph.exchange import read_graph
 from senone.graph.grammar import ngram_graph
-from senone.interfaces import AnyDecoder, AnyModel, Decoder, Frontend, Graph, Place, SearchSettings
+from senone.interfaces import (
+    AnyDecoder,
+    AnyModel,
+    Decoder,
+    Frontend,
+    Graph,
+    LabelDecoder,
+    Place,
+    SearchSettings,
+)
 from senone.language.arpa import read_arpa
 from senone.language.knowledge import Language
 from senone.language.pieces import Pieces
@@ -28,6 +37,7 @@ from . import foreign, stored
 from .passes import Passes
 from .pipeline import Pipeline
 from .request import Request
+from .searching import graph_advice
 
 MISSING_WORD_COST = 2.0
 """How much rarer than its rarest word a rescoring LM takes a word that it lacks to be."""
@@ -41,7 +51,7 @@ class Parts:
     decoder: AnyDecoder
     language: Callable[[], Language]
     """In the model's units."""
-    weights: SearchSettings
+    weights: SearchSettings | None
     cache: Path
     key: str
     """Names its graph, and so stands for all of the above but the decoder."""
@@ -67,18 +77,17 @@ def open_model(request: Request, notes: list[Problem]) -> Pipeline:
             files = {n: file for n, file in request.files.items() if n in ("lm", "lexicon")}
             feeder = open_model(Request(request.model, (), earlier, files), notes)
         frontend, model, variants = stored.restore_stage(record, run)
-        path, weights = (
-            run.language_path(manifest["language"]),
-            SearchSettings(model.head.lm_weight, prior_scale=model.head.prior_scale),
-        )
-        decoder = request.decoder(
-            record["decoder"], record.get("tuned", {}), Place(run.manifest_path)
-        )
+        path, weights = run.language_path(manifest["language"]), None
+        decoder = request.decoder(record["decoder"], {}, place := Place(run.manifest_path))
+        # What was tuned for one kind of search does not suit the other.
+        if isinstance(decoder, LabelDecoder) == record.get("by_labels", False):
+            decoder = request.decoder(record["decoder"], record.get("tuned", {}), place)
+            weights = SearchSettings(**{"prior_scale": model.head.prior_scale} | record["weights"])
         parts = Parts(
             model,
             decoder,
             lambda: Language.load(path).in_units(model.head.units).with_variants(variants),
-            replace(weights, **record["weights"]),
+            weights,
             run.cache,
             str(record["graph"]),
             record["decoder"].get("compile_lm"),
@@ -125,7 +134,7 @@ def with_words(
     for name, file in () if isinstance(parts.decoder, Decoder) else files.items():
         if not (has_words and name in ("lm", "lexicon")):
             lack = "makes no lattices and reads no graphs" if has_words else "uses no LM or lexicon"
-            raise SenoneError(f"This decoder {lack}. Add --set decoder=viterbi.", Place(file))
+            raise SenoneError(f"This decoder {lack}.{graph_advice(parts.model.head)}", Place(file))
     if "graph" in files and len(files) > 1:
         raise SenoneError(
             "A graph has its words and LM in it. Give it alone.", Place(files["graph"])

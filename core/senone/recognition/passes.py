@@ -58,7 +58,9 @@ class Passes:
                 raise SenoneError(f"This model scores no labels. Use the decoder {GRAPH_DECODER}.")
             decoder.weights([*self.label_heads])
         elif not self.head.scores_frames:
-            raise SenoneError(f"This model scores no frames. Use the decoder {LABEL_DECODER}.")
+            raise SenoneError(
+                f"This model scores no frames, so only the decoder {LABEL_DECODER} can search it."
+            )
         if not self.uses_graph and units.piece_scores is None:
             raise SenoneError(
                 "This decoder has no lexicon, so the model's units have to spell words. Use the"

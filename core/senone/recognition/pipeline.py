@@ -7,7 +7,16 @@ from typing import Any, Self
 
 from senone.corpus.speakers import speaker_windows
 from senone.graph.compilation import DecodingGraph
-from senone.interfaces import Array, Floats, Frontend, Hypothesis, Ints, SearchSettings, Utterance
+from senone.interfaces import (
+    Array,
+    Floats,
+    Frontend,
+    Hypothesis,
+    Ints,
+    LabelDecoder,
+    SearchSettings,
+    Utterance,
+)
 from senone.kernels import in_threads
 from senone.language.knowledge import Language, Sentences
 from senone.language.text import Normalizer
@@ -112,9 +121,11 @@ class Pipeline:
         passes = Passes(
             own.model, own.aligner.decoder if own.head.scores_frames else own.decoder, language
         )
+        is_unlike = isinstance(own.decoder, LabelDecoder) and own.head.scores_frames
         return replace(
             self,
             passes=passes,
+            settings=passes.settings() if is_unlike else self.settings,
             graph=passes.compile,
             feeder=feeder and feeder.expecting(change),
             rescoring=None,

@@ -125,7 +125,7 @@ class Searcher:
         clock = Clock(start, self.head.units.frame_rate)
         if not isinstance(self.decoder, Decoder):
             if wanted.lattices or (wanted.nbest and isinstance(self.decoder, UnitDecoder)):
-                raise SenoneError("This decoder makes no lattices. Add --set decoder=viterbi.")
+                raise SenoneError(f"This decoder makes no lattices.{graph_advice(self.head)}")
             if isinstance(self.decoder, UnitDecoder):
                 return self._spell(scores, clock)
             return self._extend(np.concatenate([*scores]), clock, wanted.nbest)
@@ -187,6 +187,10 @@ class Searcher:
             search.feed(chunk)
             frames += len(chunk)
         return Heard(spelled_words(search.best(), frames, self.head.units, self.normalizer, clock))
+
+
+def graph_advice(head: Head) -> str:
+    return " Add --set decoder=viterbi." * head.scores_frames
 
 
 def hypothesis(

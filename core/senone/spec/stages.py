@@ -99,10 +99,12 @@ def read_stages(document: Node, problems: list[Problem]) -> tuple[list[Stage], C
     usual = stage.usual_decoder if stage else DEFAULTS["decoder"]
     if not (decoder := choose("decoder", document, "", usual, problems)):
         return [], None
-    fitting = []
+    given, fitting = document.child("decoder"), []
+    is_named = given and (isinstance(given.value, str) or given.child("use"))
     for own in filter(None, stages.values()):
         chosen: Choice | None = decoder
-        if own is not stage and not decoder.registration.needs <= own.provides:
+        is_meant = is_named or usual == own.usual_decoder
+        if own is not stage and not (is_meant and decoder.registration.needs <= own.provides):
             chosen = choose("decoder", Node({}, own.node.place), "", own.usual_decoder, problems)
         misfits = [*_misfits(own, chosen or decoder, places[own.name])]
         problems += misfits

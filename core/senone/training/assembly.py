@@ -125,6 +125,7 @@ class Assembly:
             seed=self.spec.seed,
             threads=self.parallelizer.workers,
             retrained=self.origin if self.retrains else None,
+            local_rank=self.parallelizer.team.local_rank,
         )
         with self._blaming("model"):
             phases = self.model.plan(task)
@@ -188,7 +189,8 @@ class Assembly:
             return aligner
         own = self.origin.head.units
         lacking = sorted({*(aligner.phones if aligner else phones)} - {*own.phones})
-        if _times_phones(own) and not lacking:
+        has_tree = own.topology in ("strict", "skipping")
+        if _times_phones(own) and not lacking and (has_tree or not aligner):
             return own
         if aligner is None:
             cause = (

@@ -1,7 +1,8 @@
 """The training utterances, with the alignments and adaptations that training keeps up to date."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,12 +10,25 @@ from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
 from senone.hmm.alignment import even_alignment, excerpt, stretched
 from senone.hmm.topology import fewest_frames
-from senone.interfaces import POSITIONS, Alignment, Array, Batch, Floats, Ints, State, Utterance
+from senone.interfaces import (
+    POSITIONS,
+    Alignment,
+    Array,
+    Batch,
+    Floats,
+    Ints,
+    State,
+    Team,
+    Utterance,
+)
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
 
 from .batching import Numbers, Portion, in_order
+
+MANY = 16_384
+"""Alignments and adaptations are small, so workers exchange so many at once."""
 
 
 def encoded(utterances: Iterable[Utterance], language: Language) -> list[Ints]:
@@ -29,10 +43,11 @@ class TrainingSet:
         self,
         features: FeatureSet,
         passes: Passes,
+        team: Team,
         distort: Callable[[Floats, np.random.Generator], None] | None = None,
     ) -> None:
         self.utterances, self.features = features.utterances, features.features
-        self.passes, self.distort = passes, distort
+        self.passes, self.team, self.distort = passes, team, distort
         self.lengths = features.features.lengths
         self.head_frames: Array = passes.head.frames(self.lengths)
         self.speakers = by_speaker(self.utterances)
@@ -82,27 +97,54 @@ class TrainingSet:
             self.alignments[number] = even_alignment(phones, self.head_frames[number], states)
 
     def realign(self, numbers: Numbers, threads: int | None, keep_pauses: bool = False) -> None:
-        def align(portion: Portion) -> None:
-            for n in portion.numbers:
-                previous = self.alignments[n] if keep_pauses else None
-                self.alignments[n] = self.passes.aligner.refine(
-                    self.features[n], self.words[n], self.adaptations[n], previous
-                )
+        def align(n: int) -> State:
+            previous = self.alignments[n] if keep_pauses else None
+            found = self.passes.aligner.refine(
+                self.features[n], self.words[n], self.adaptations[n], previous
+            )
+            return vars(found) if found else {}
 
-        for _ in in_threads(align, in_order(numbers, self.lengths), threads):
-            pass
+        def align_all(own: Numbers) -> Iterator[State]:
+            portions = in_order(own, self.lengths)
+            return chain.from_iterable(
+                in_threads(lambda one: [*map(align, one.numbers)], portions, threads)
+            )
+
+        for number, state in zip(numbers, self.team.shared(align_all, numbers, MANY), strict=True):
+            self.alignments[number] = Alignment(**state) if state else None
 
     def adapt(self, threads: int | None) -> None:
-        def adapt(speaker: Numbers) -> None:
-            sample = self.passes.sample(self.aligned(speaker)[0], self.lengths.__getitem__)
-            if sample:
-                features, previous = self.features.take(sample), self.adaptations[sample[0]]
-                found = self.passes.model.adapt([*features], self.aligned(sample)[1], previous)
-                for number in speaker:
-                    self.adaptations[number] = found
+        """To the alignments, starting from the last adaptations."""
 
-        for _ in in_threads(adapt, self.speakers, threads):
-            pass
+        def adapt(speaker: Numbers) -> Array | None:
+            previous = self.adaptations[speaker[0]]
+            sample = self.passes.sample(self.aligned(speaker)[0], self.lengths.__getitem__)
+            if not sample:
+                return previous
+            return self.passes.model.adapt(
+                [*self.features.take(sample)], self.aligned(sample)[1], previous
+            )
+
+        self._adapt_each(lambda speakers: in_threads(adapt, speakers, threads))
+
+    def adapt_afresh(self) -> None:
+        """To the transcripts."""
+
+        def adapt(speakers: Sequence[Numbers]) -> list[Array | None]:
+            found = self.passes.adapt(self.features, speakers, self.words.__getitem__)
+            return [found[speaker[0]] for speaker in speakers]
+
+        self._adapt_each(adapt)
+
+    def _adapt_each(self, adapt: Callable[[Sequence[Numbers]], Iterable[Array | None]]) -> None:
+        def packed(speakers: Sequence[Numbers]) -> Iterator[State]:
+            return ({} if found is None else {"found": found} for found in adapt(speakers))
+
+        for speaker, state in zip(
+            self.speakers, self.team.shared(packed, self.speakers, MANY), strict=True
+        ):
+            for number in speaker:
+                self.adaptations[number] = state.get("found")
 
     def take_alignments(self, other: "TrainingSet") -> None:
         """From the same utterances under another model, mapped to this one's frames and units."""

@@ -12,7 +12,7 @@ from senone.interfaces import Array, SearchSettings
 from senone.language.ngram import NgramModel
 from senone.recognition.searching import Searcher
 from senone.recognition.stored import cache_path
-from senone.tuning.scored import ScoredSet, fair_sample, scores_of
+from senone.tuning.scored import ScoredSet, affordable, fair_sample, scores_of
 from senone.tuning.weights import tune_weights
 
 from .assembly import Assembly
@@ -72,7 +72,7 @@ class DevDecoding:
         return self.parts.passes.compile(self.graph_path, self.shop.phone_graph)
 
     def _scored(self, dev: FeatureSet, seconds: float, searcher: Searcher) -> ScoredSet:
-        frames = seconds * self.parts.input_format[1]
+        frames = affordable(searcher, seconds) * self.parts.input_format[1]
         numbers = fair_sample(by_speaker(dev.utterances), dev.features.lengths, frames)
         features, utterances = dev.features.take(numbers), [dev.utterances[n] for n in numbers]
         adaptations = self.parts.passes.adapt_unsupervised(

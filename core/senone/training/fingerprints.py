@@ -76,7 +76,12 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
         # A model that adapts makes dev's features by recognising it.
         dev = digest(frontend, audio["dev"], feeder and (feeder.graph, decoder, text["dev"]))
         seed = spec.seed if stage.model.is_network or stage.augment else None
-        choices = digest([*map(_component_key, stage.choices)], stage.training.model_dump(), seed)
+        # A run may be resumed with another number of workers.
+        components = [
+            _component_key(one, ["workers"] * (one.registration.kind == "parallelizer"))
+            for one in stage.choices
+        ]
+        choices = digest(components, stage.training.model_dump(), seed)
         source = stage.align_with and stages[stage.align_with].model
         judged_on = stage.model.is_network and (dev, text["dev"])
         model = digest(

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +12,21 @@ import numpy as np
 
 from senone.errors import SenoneError
 from senone.events import Step
-from senone.interfaces import Epoch, Loss, Optimizer, Parallelizer, Phase, Progress, State, Tally
+from senone.interfaces import (
+    AnyComponent,
+    Epoch,
+    Loss,
+    Optimizer,
+    Parallelizer,
+    Phase,
+    Progress,
+    State,
+    Tally,
+)
 from senone.run import restore_state, stored_state
 from senone.storage import load_arrays, nested, part_of, save_arrays
 
-from .batching import Numbers, Portion, chunked, in_order, shuffled
+from .batching import BATCH_FRAMES, Numbers, Portion, chunked, in_order, shuffled
 from .dataset import TrainingSet
 from .selection import Merit, Selection
 
@@ -64,7 +74,7 @@ class Trainer:
     """Spent in the loop by commands that were interrupted."""
 
     def __post_init__(self) -> None:
-        self.model = self.data.passes.model
+        self.model, self.team = self.data.passes.model, self.parallelizer.team
         self.started = self.saved = self.ticked = time.monotonic()
 
     def run(
@@ -75,10 +85,10 @@ class Trainer:
         for number, (phase, step) in enumerate(zip(phases, steps, strict=True)):
             if number == self.at.phase:
                 self._phase(phase, step)
-                if phase.recognizes and phase is not phases[-1]:
+                if phase.recognizes and phase is not phases[-1] and self.team.leads:
                     watch(step)
                 self.at, self.selection = Position(number + 1), Selection()
-                self.optimizer.begin(self.model)
+                self._begin()
                 self._save()
             step.progress(1)
 
@@ -88,9 +98,15 @@ class Trainer:
         numbers, _ = self.dev.aligned(self.dev.sample(DEV_FRAMES))
         if not numbers:
             raise SenoneError("No transcript of dev could be aligned. Do they belong to its audio?")
-        total, chance = Tally({}), np.random.default_rng(0)
-        for batch in shuffled(numbers, self.dev.lengths, DEV_FRAMES // 15, chance):
-            total.add(self.loss.judge(self.model, self.dev.batch(batch)))
+        total, dev = Tally({}), self.dev
+
+        def judge(portions: Sequence[Portion]) -> Iterator[State]:
+            tallies = (self.loss.judge(self.model, dev.batch(portion)) for portion in portions)
+            return ({"figures": np.array(one.figures)} for one in tallies)
+
+        batches = shuffled(numbers, dev.lengths, DEV_FRAMES // 15, np.random.default_rng(0))
+        for state in self.team.shared(judge, batches):
+            total.add(Tally({}, *state["figures"].tolist()))
         if not math.isfinite(total.objective):
             raise SenoneError(
                 f"The {self.loss.objective} of dev became {total.objective}. {LOWER_RATE}"
@@ -103,6 +119,7 @@ class Trainer:
         while at.batch or not self._is_over(phase):
             part = (costs[at.epoch : at.epoch + 2] / costs[-1]).tolist()
             self._epoch(phase, step, part)
+            self.parallelizer.settle()
             if at.count:
                 step.measure(
                     phase.objective or self.loss.objective, at.objective / at.count, at.epoch + 1
@@ -115,16 +132,25 @@ class Trainer:
             at.epoch, at.batch, at.objective, at.count = at.epoch + 1, 0, 0.0, 0.0
             self._save_if_due()
         if self.selection.kept:
+            self._conclude(phase)
             self._keep_the_best()
 
     def _is_over(self, phase: Phase) -> bool:
         impatient = self.selection.stale >= (phase.patience or math.inf)
         return self.at.epoch == len(phase.epochs) or self._spent(phase) >= 1 or impatient
 
-    def _spent(self, phase: Phase) -> float:
-        """The larger share of the phase's steps and of its time."""
-        at = self.at
-        return max(at.steps / (phase.steps or math.inf), at.seconds / (phase.seconds or math.inf))
+    def _spent(self, phase: Phase, steps: int = 0, seconds: float = 0.0) -> float:
+        """The larger share of the phase's steps and of its time, after so many more."""
+        steps, seconds = self.at.steps + steps, self.at.seconds + seconds
+        return max(steps / (phase.steps or math.inf), seconds / (phase.seconds or math.inf))
+
+    def _conclude(self, phase: Phase) -> None:
+        epoch = replace(phase.epochs[-1], realign=False, adapt=False)
+        batches = self._batches(epoch)
+        if self.parallelizer.conclude(
+            partial(self._add_up, epoch, batches, 1.0), range(len(batches))
+        ):
+            self.selection.offer(self.judge(), self.model.state(), phase.keep_best)
 
     def _keep_the_best(self) -> None:
         """Models from far apart in training may average badly."""
@@ -138,28 +164,45 @@ class Trainer:
         at, epoch = self.at, phase.epochs[self.at.epoch]
         step.progress(max(part[0], self._spent(phase)))
         batches = self._batches(epoch)
-        size = len(batches) if self.optimizer.cadence == "epoch" else self.parallelizer.replicas
-        while at.batch < len(batches):
-            group = range(len(batches))[at.batch : at.batch + size]
-            done = part[0] + (part[1] - part[0]) * at.batch / len(batches)
-            progress = Progress(max(done, self._spent(phase)), self.selection.setbacks)
-            work = partial(self._add_up, epoch, batches, progress.fraction)
-            tally = self.parallelizer.combine(work, group)
+        replicas, updates = len(batches), 1
+        if self.optimizer.cadence == "batch":
+            replicas = self.parallelizer.replicas
+            updates = self.parallelizer.updates(epoch.batch_frames or BATCH_FRAMES)
+
+        def fraction(batch: int) -> float:
+            """Workers that train apart may each go by their own clock."""
+            more = (
+                (batch - at.batch) // replicas,
+                (time.monotonic() - self.ticked) * (batch - at.batch >= replicas),
+            )
+            return max(
+                part[0] + (part[1] - part[0]) * batch / len(batches), self._spent(phase, *more)
+            )
+
+        def update(tally: Tally, own: range) -> None:
+            progress = Progress(
+                fraction(own.start), self.selection.setbacks, self.parallelizer.dilution
+            )
             try:
                 self.optimizer.update(self.model, epoch, tally, progress)
             except FloatingPointError as error:
                 raise self._diverged(
-                    str(error), [n for i in group for n in batches[i].numbers]
+                    str(error), [n for i in own for n in batches[i].numbers]
                 ) from None
+
+        while at.batch < len(batches):
+            count = min(updates, phase.steps - at.steps) if phase.steps else updates
+            group, done = range(len(batches))[at.batch :][: count * replicas], fraction(at.batch)
+            tally = self.parallelizer.advance(
+                partial(self._add_up, epoch, batches, done), update, group
+            )
             at.objective, at.count = at.objective + tally.objective, at.count + tally.count
-            now = time.monotonic()
-            at.batch = group.stop
-            at.steps += 1
-            at.seconds += now - self.ticked
-            self.ticked = now
+            at.batch, at.steps = group.stop, at.steps + math.ceil(len(group) / replicas)
+            spent, self.ticked = (now := time.monotonic()) - self.ticked, now
+            at.seconds += self.team.agreed(spent)[0] if phase.seconds else spent
             if at.batch == len(batches) or self._spent(phase) >= 1:
                 return
-            step.progress(progress.fraction)
+            step.progress(done)
             self._save_if_due()
 
     def _batches(self, epoch: Epoch) -> list[Portion]:
@@ -231,7 +274,9 @@ class Trainer:
             self._save()
 
     def _save(self) -> None:
-        arrays, versions = stored_state(model=self.model, loss=self.loss, optimizer=self.optimizer)
+        if not self.team.leads:
+            return
+        arrays, versions = stored_state(model=self.model, loss=self.loss, **self._steppers)
         dev = self.dev.state() if self.dev else {}
         arrays |= nested(data=self.data.state(), dev=dev, selection=self.selection.state())
         seconds = self.earlier_seconds + time.monotonic() - self.started
@@ -239,14 +284,22 @@ class Trainer:
         save_arrays(self.checkpoint, arrays, facts)
         self.saved = time.monotonic()
 
+    @property
+    def _steppers(self) -> dict[str, AnyComponent]:
+        return {"optimizer": self.optimizer, "parallelizer": self.parallelizer}
+
+    def _begin(self) -> None:
+        self.optimizer.begin(self.model)
+        self.parallelizer.begin(self.model)
+
     def _resume(self) -> None:
-        if not self.checkpoint.exists():
-            self.optimizer.begin(self.model)
+        if not self.team.agreed(self.checkpoint.exists())[0]:
+            self._begin()
             return
         arrays, facts = load_arrays(self.checkpoint)
         restore_state(arrays, facts["versions"], self.checkpoint, model=self.model, loss=self.loss)
-        self.optimizer.begin(self.model)
-        restore_state(arrays, facts["versions"], self.checkpoint, optimizer=self.optimizer)
+        self._begin()
+        restore_state(arrays, facts["versions"], self.checkpoint, **self._steppers)
         self.data.restore(part_of(arrays, "data"))
         if self.dev:
             self.dev.restore(part_of(arrays, "dev"))

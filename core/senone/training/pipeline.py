@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,21 +14,21 @@ from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError
 from senone.events import Listener, ignore
 from senone.files import replacing, write_text
-from senone.interfaces import Hypothesis, Place, Utterance
+from senone.interfaces import Hypothesis, Job, LabelDecoder, Place, Utterance
 from senone.kernels import single_threaded_blas
-from senone.recognition.recognizer import Recognizer
 from senone.recognition.request import PathLike
-from senone.recognition.window import Failure
 from senone.run import Run
-from senone.scoring import Reference, score
 from senone.spec import Spec, load_spec
 from senone.spec.document import as_yaml
+from senone.spec.merging import listed
 
+from .evaluation import evaluate
 from .fingerprints import RunKeys, run_keys
 from .journal import Journal
 from .preparation import Preparation, prepare
 from .rehearsal import measure_durations, rehearse
-from .stage import TEST, StageWork
+from .stage import StageWork
+from .teaming import require_agreement, teamed
 from .workshop import Workshop
 
 
@@ -40,6 +40,8 @@ class TrainingResult:
     unreadable: list[Problem]
     """The recordings that were left out."""
     already_finished: bool
+    leads: bool = True
+    """False in all but the first of the processes that torchrun starts."""
 
 
 def train(
@@ -65,21 +67,33 @@ def train(
         raise SenoneError(message, Place(folder.folder))
     problems: list[Problem] = []
     prepared = prepare(loaded, read_splits(loaded, allow_commands, problems), problems)
-    with folder.writing(), single_threaded_blas():
-        keys = run_keys(loaded, prepared)
-        if not _is_finished(folder, keys, overwrite):
+    job = Job(str(spec), str(run), (*listed(settings),), allow_commands)
+    with (
+        teamed(loaded, job) as team,
+        folder.writing() if team.leads else nullcontext(),
+        single_threaded_blas(),
+    ):
+        keys, unreadable = run_keys(loaded, prepared), list[Problem]()
+        is_finished = team.leads and _is_finished(folder, keys, overwrite)
+        if team.leads and not is_finished:
             if len(loaded.stages) > 1:  # A later stage's fault should not wait for the first.
-                rehearse(
-                    loaded, prepared, measure_durations(prepared.splits.train, True, []), problems
-                )
+                durations = measure_durations(prepared.splits.train, True, [])
+                rehearse(loaded, prepared, durations, problems)
             if problems:
                 raise SenoneError(problems)
             if borrow_from:
                 _borrow(Run(Path(borrow_from)), folder, keys)
-            with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
-                unreadable = _train_stages(loaded, prepared, keys, folder, journal)
-            return TrainingResult(folder.folder, _summaries(folder), unreadable, False)
-    return TrainingResult(folder.folder, _summaries(folder), [], True)
+        require_agreement(team, keys, folder)
+        if not (is_finished := bool(team.agreed(is_finished)[0])):
+            if team.leads:
+                with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
+                    unreadable = _lead(
+                        Workshop(folder, loaded, prepared, journal, team), keys, journal
+                    )
+            else:
+                _train_stages(Workshop(folder, loaded, prepared, ignore, team), keys)
+        team.agreed()
+    return TrainingResult(folder.folder, _summaries(folder), unreadable, is_finished, team.leads)
 
 
 def _is_finished(run: Run, keys: RunKeys, overwrite: bool) -> bool:
@@ -106,24 +120,32 @@ def _borrow(lender: Run, run: Run, keys: RunKeys) -> None:
                 shutil.copyfile(path, scratch)
 
 
-def _train_stages(
-    spec: Spec, prepared: Preparation, keys: RunKeys, run: Run, journal: Journal
-) -> list[Problem]:
-    for note in prepared.notes:
-        journal(note)
-    shop = Workshop(run, spec, prepared, journal)
+def _train_stages(shop: Workshop, keys: RunKeys) -> tuple[list[dict[str, Any]], list[Hypothesis]]:
+    """A record of each, and what the last one heard in the test set."""
     works: dict[str, StageWork] = {}
     records, hypotheses = [], list[Hypothesis]()
-    for stage in spec.stages:
+    for stage in shop.spec.stages:
         works[stage.name] = work = StageWork(stage, keys.stages[stage.name], shop, works)
         trained, started = work.train(), time.monotonic()
         record = stage.resolved() | {"decoder": stage.decoder.resolved()}
-        record |= {"key": work.keys.model, "graph": work.keys.graph}
+        record |= {"by_labels": isinstance(work.parts.passes.decoder, LabelDecoder)}
+        record |= {
+            "processes": trained["processes"],
+            "key": work.keys.model,
+            "graph": work.keys.graph,
+        }
         record |= {"size": dict(work.parts.model.describe()), **work.tune()}
         record["dev"] |= {name.replace(" ", "_"): x for name, x in trained["accuracy"].items()}
-        hypotheses, record["test"], record["speed"] = _test(work)
+        hypotheses, record["test"], record["speed"] = evaluate(work)
         seconds = trained["seconds"] + time.monotonic() - started
         records.append(record | {"seconds": round(seconds, 1)})
+    return records, hypotheses
+
+
+def _lead(shop: Workshop, keys: RunKeys, journal: Journal) -> list[Problem]:
+    run, spec, prepared = shop.run, shop.spec, shop.prepared
+    shop.report(prepared.notes)
+    records, hypotheses = _train_stages(shop, keys)
     prepared.language.save(run.language_path(keys.language))
     _write_listings(run, spec, prepared, hypotheses)
     journal.tidy()
@@ -138,25 +160,6 @@ def _train_stages(
     }
     run.finish(manifest, keys.in_use())
     return [*shop.unreadable]
-
-
-def _test(work: StageWork) -> tuple[list[Hypothesis], Any, float | None]:
-    """From the audio, as `senone decode` would. Returns the scores, and times real time."""
-    utterances, step = work.splits.test, work.step(TEST)
-    if not utterances:
-        return [], None, None
-    recognizer, started = Recognizer(work.pipeline()), time.monotonic()
-    results = [*step.part(0, 0.99).track(recognizer.transcribe_all(utterances), len(utterances))]
-    seconds = time.monotonic() - started
-    work.shop.report_unreadable([r.problem for r in results if isinstance(r, Failure)])
-    hypotheses = [result for result in results if isinstance(result, Hypothesis)]
-    references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
-    heard = {hypothesis.id: hypothesis.text for hypothesis in hypotheses}
-    summary = score(references, heard, recognizer.language.normalizer).summary()
-    speed = round(sum(hypothesis.duration for hypothesis in hypotheses) / seconds, 1)
-    step.measure(f"test {work.decoding.error_name}", summary[work.decoding.error_name.lower()])
-    step.progress(1)
-    return hypotheses, summary, speed
 
 
 def _write_listings(run: Run, spec: Spec, prepared: Preparation, found: list[Hypothesis]) -> None:

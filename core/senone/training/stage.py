@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from senone.corpus.features import usual_rate
 from senone.errors import Problem
 from senone.events import Planned, Step
-from senone.interfaces import Phase, Place
+from senone.interfaces import WEIGHTS, Phase, Place, SearchSettings
 from senone.language.variants import Variants, count_variants
 from senone.recognition.pipeline import Pipeline
 from senone.run import restore_state, stored_state
@@ -53,16 +54,26 @@ class StageWork:
 
         Returns the `seconds` that training took, and any `accuracy` on dev by its name.
         """
-        if self.path.exists():
+        with nullcontext() if self.parts.parallelizer.processes else self.shop.alone():
+            facts = self._fit_or_load()
+            _ = self.supply.dev  # Workers must not differ in what they have yet to ask for.
+        return facts
+
+    def _fit_or_load(self) -> dict[str, Any]:
+        team = self.parts.parallelizer.team = self.shop.team
+        if team.agreed(team.leads and self.path.exists())[0]:
             arrays, facts = load_arrays(self.path)
             restore_state(arrays, facts["versions"], self.path, **self.parts.learners)
             self._announce([], 1)
-            self.shop.report_unreadable([_problem(*problem) for problem in facts["unreadable"]])
-            self.shop.report([_problem(*problem) for problem in facts["notes"]])
+            self.shop.report_unreadable(
+                [restore_problem(*problem) for problem in facts["unreadable"]]
+            )
+            self.shop.report([restore_problem(*problem) for problem in facts["notes"]])
         else:
             facts = self._fit()
             arrays, versions = stored_state(**self.parts.learners)
-            save_arrays(self.path, arrays, facts | {"versions": versions})
+            if team.leads:
+                save_arrays(self.path, arrays, facts | {"versions": versions})
         passes = self.parts.passes
         self.parts.passes = replace(
             passes, language=passes.language.with_variants(facts["variants"])
@@ -70,7 +81,16 @@ class StageWork:
         return dict(facts)
 
     def tune(self) -> dict[str, Any]:
-        return self.decoding.tune(self.supply.dev, self.step(GRAPH), self.step(TUNING))
+        """The leader does it, and only its record is whole."""
+        dev, decoding, record = (
+            self.supply.dev,
+            self.decoding,
+            {"weights": dict.fromkeys(WEIGHTS, 0.0), "dev": {}},
+        )
+        with self.shop.alone() as leads:
+            record = decoding.tune(dev, self.step(GRAPH), self.step(TUNING)) if leads else record
+        decoding.settings = SearchSettings(*self.shop.team.agreed(*record["weights"].values()))
+        return record
 
     def pipeline(self) -> Pipeline:
         parts, decoding, feeder = (
@@ -81,24 +101,26 @@ class StageWork:
         return Pipeline(parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder)
 
     def _fit(self) -> dict[str, Any]:
-        parts, started = self.parts, time.monotonic()
+        parts, team, started = self.parts, self.shop.team, time.monotonic()
         parts.configure(usual_rate([utterance.audio for utterance in self.splits.train]))
         # Dev too, so that a fault in it shows before the training and not after.
         features, dev_features = self.supply.train(self.step(FEATURES)), self.supply.dev
         rows = features.features
         sample = rows[:: max(len(rows) // SAMPLED_UTTERANCES, 1)]
         phases, notes = parts.plan(features.utterances, rows.lengths, sample)
-        data = TrainingSet(features, parts.passes, parts.distort if parts.augmentations else None)
+        data = TrainingSet(
+            features, parts.passes, team, parts.distort if parts.augmentations else None
+        )
         overlong, skipped = find_overlong(data.utterances, data.words, data.lengths, parts)
         data.usable, dev = np.flatnonzero(~overlong), None
         if any(phase.keep_best for phase in phases):
-            dev = TrainingSet(dev_features, parts.passes)
+            dev = TrainingSet(dev_features, parts.passes, team)
             dev.usable = np.flatnonzero(~is_overlong(dev.words, dev.lengths, parts.passes))
         self.shop.report(notes + skipped)
         self._announce(phases, int(rows.lengths.sum()))
         checkpoint = self.path.with_suffix(".checkpoint")
         if self.supply.has_alignments:
-            self._take_alignments(data, dev, resumed=checkpoint.exists())
+            self._take_alignments(data, dev, resumed=bool(team.agreed(checkpoint.exists())[0]))
         workers = parts.loss, parts.optimizer, parts.parallelizer
         trainer = Trainer(*workers, data, dev, self.shop.spec.seed, checkpoint)
         steps = [self.step(phase.name) for phase in phases]
@@ -109,9 +131,10 @@ class StageWork:
         failed = naming("Left out, as alignment failed even with a wide beam", unaligned)
         self.shop.report(failed)
         return {
-            "unreadable": [*map(_stored, features.unreadable)],
-            "notes": [*map(_stored, notes + skipped + failed)],
+            "unreadable": [*map(stored_problem, features.unreadable)],
+            "notes": [*map(stored_problem, notes + skipped + failed)],
             "accuracy": accuracy,
+            "processes": team.size,
             "variants": _heard_variants(data) if self._chooses_variants else {},
             "seconds": trainer.earlier_seconds + time.monotonic() - started,
         }
@@ -152,10 +175,10 @@ def _heard_variants(data: TrainingSet) -> Variants:
     return count_variants(language.vocabulary, heard)
 
 
-def _stored(problem: Problem) -> tuple[str, str, int | None]:
+def stored_problem(problem: Problem) -> tuple[str, str, int | None]:
     place = problem.place or Place("")
     return problem.message, str(place.file), place.line
 
 
-def _problem(message: str, file: str, line: int | None) -> Problem:
+def restore_problem(message: str, file: str, line: int | None) -> Problem:
     return Problem(message, Place(Path(file), line))

@@ -17,9 +17,10 @@ from senone.kernels import in_threads
 from senone.recognition import stored
 from senone.recognition.recognizer import Recognizer
 from senone.recognition.request import Request
+from senone.recognition.searching import graph_advice
 from senone.run import Run
 
-from .scored import ScoredSet, fair_sample, scores_of
+from .scored import ScoredSet, affordable, fair_sample, scores_of
 from .weights import Grid, axes_of, tune_weights
 
 USUAL_MINUTES, SPARE_SECONDS = 30, 1800
@@ -63,10 +64,12 @@ def tune(
     """On at most about so many minutes of the utterances, which need transcripts."""
     searcher, problems = recognizer.pipeline.searcher, list[Problem]()
     if not searcher.graph:
-        raise SenoneError("This decoder has nothing to tune. Add --set decoder=viterbi.")
+        raise SenoneError(f"Without an LM there is nothing to tune.{graph_advice(searcher.head)}")
     if searcher.rescoring:
         raise SenoneError("Tune with the LM that the search uses, and rescore afterwards.")
-    dev = _scored(recognizer, utterances, 60 * minutes, problems, step.part(0, 0.5))
+    dev = _scored(
+        recognizer, utterances, affordable(searcher, 60 * minutes), problems, step.part(0, 0.5)
+    )
     if not (words := sum(map(len, dev.references))):
         raise SenoneError([*problems, Problem("There are no transcribed words to tune on.")])
     best, grid, replay = tune_weights(dev, searcher, step.part(0.5, 0.7))

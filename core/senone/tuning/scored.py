@@ -17,6 +17,8 @@ from senone.kernels import in_threads
 from senone.recognition.searching import Searcher
 from senone.scoring import Counts, count_errors
 
+MOST_BYTES = 10e9
+
 
 @dataclass(frozen=True)
 class ScoredSet:
@@ -53,6 +55,12 @@ class ScoredSet:
         texts = (searcher.normalizer.join(w for n in own for w in said[n]) for own in self.pieces)
         found = map(count_errors, self.references, map(searcher.normalizer.words, texts))
         return sum(found, Counts()), sum(seconds)
+
+
+def affordable(searcher: Searcher, seconds: float) -> float:
+    """So many, or fewer if their scores would fill too much of the disk."""
+    units = searcher.head.units
+    return min(seconds, MOST_BYTES / (4 * units.outputs * units.frame_rate))
 
 
 def scores_of(

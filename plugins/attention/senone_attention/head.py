@@ -44,6 +44,7 @@ class AttentionHead(NetworkHead):
             with torch.no_grad():
                 chances = self.module(memory, inputs)[0][..., 1:].float().softmax(2)
                 drawn = 1 + chances.flatten(0, 1).multinomial(1).view_as(inputs).roll(1, 1)
+            torch.clear_autocast_cache()  # Its copies of the weights have no gradient.
             is_drawn = torch.rand_like(chances[..., 0]) < sampling
             inputs = drawn.where(is_drawn & (inputs != END_LABEL), inputs)
         scores = self.module(memory, inputs)[0].log_softmax(2, dtype=torch.float32)

@@ -17,6 +17,8 @@ class BeamOptions(DecoderOptions):
     """Of each head, by its loss's name. Those that are not named share what is left of 1."""
     label_penalty: float = Field(0.0, ge=-100, le=100)
     """The cost added for each label."""
+    end_margin: float = Field(2.0, ge=0)
+    """Attention alone may end only where it puts that within so many nats of its best label."""
     use_lm: bool = True
     """Without the LM and its words, the heads' labels are taken as they come."""
 

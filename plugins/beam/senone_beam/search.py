@@ -26,6 +26,8 @@ from . import BeamOptions
 from .hypotheses import Hypotheses
 from .walk import Walk
 
+LAST_RESORT = 1e4
+
 
 class Beam(LabelDecoder[BeamOptions]):
     def __init__(self, options: BeamOptions) -> None:
@@ -94,12 +96,14 @@ class _Search:
             chosen = scores[parents, labels], costs[parents, labels], sureness[parents, labels]
             self.rows = self.rows.extended(parents, labels, spans, *chosen)
         ranked = (sorted(own, key=lambda one: one.cost) for own in self.finished)
-        return [own[: self.options.size] for own in ranked]
+        near = ([one for one in own if one.cost <= own[0].cost + self.beam] for own in ranked)
+        return [own[: self.options.size] for own in near]
 
     def _step(self) -> tuple[Array, Array, Array]:
         """Each is (rows, labels), for the hypotheses with that label added."""
         rows, penalty = self.rows, self.options.label_penalty
-        scores = rows.scores[:, None] + sum(w * scorer.scores() for w, scorer in self.scorers)
+        gains = np.sum([weight * scorer.scores() for weight, scorer in self.scorers], axis=0)
+        scores = rows.scores[:, None] + gains
         costs = penalty * (rows.length + 1) - scores / self.lm_weight
         costs[:, END_LABEL] -= penalty
         if self.walk:
@@ -108,6 +112,9 @@ class _Search:
             gaps = (costs.min(axis=1, keepdims=True) - costs) * self.lm_weight
             sureness = gaps - np.log(np.exp(gaps).sum(axis=1, keepdims=True))
         costs[rows.length >= self.limits[rows.owners], END_LABEL + 1 :] = np.inf
+        if not self.scorers[0][1].is_monotonic:  # Nothing else makes it account for all the speech.
+            is_early = gains[:, END_LABEL] < gains.max(axis=1) - self.options.end_margin
+            costs[is_early, END_LABEL] += LAST_RESORT
         costs[rows.is_looping] = np.inf
         return scores, costs, sureness
 

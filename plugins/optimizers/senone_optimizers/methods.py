@@ -4,6 +4,9 @@ from senone.neural.descent import Descent, Groups
 
 from . import AdadeltaOptions, AdagradOptions, AdamwOptions, SgdOptions
 
+ADAPTIVE_POWER = 0.5
+"""Steps of a set size call for the square root (Malladi et al., 2022)."""
+
 
 class Sgd(Descent[SgdOptions]):
     def create(self, groups: Groups) -> optim.Optimizer:
@@ -14,15 +17,21 @@ class Sgd(Descent[SgdOptions]):
 
 
 class Adagrad(Descent[AdagradOptions]):
+    dilution_power = ADAPTIVE_POWER
+
     def create(self, groups: Groups) -> optim.Optimizer:
         return optim.Adagrad(groups, foreach=True)
 
 
 class Adadelta(Descent[AdadeltaOptions]):
+    dilution_power = ADAPTIVE_POWER
+
     def create(self, groups: Groups) -> optim.Optimizer:
         return optim.Adadelta(groups, rho=self.options.rho, foreach=True)
 
 
 class Adamw(Descent[AdamwOptions]):
+    dilution_power = ADAPTIVE_POWER
+
     def create(self, groups: Groups) -> optim.Optimizer:
         return optim.AdamW(groups, betas=(self.options.beta1, self.options.beta2), fused=True)

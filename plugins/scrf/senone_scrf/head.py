@@ -29,8 +29,9 @@ class SegmentScorer(nn.Module):
         """(batch, start, length - 1, labels), for all labels or for these, which start with 0."""
 
         def outputs(layer: nn.Linear, values: Tensor) -> Tensor:
-            rows = slice(None) if labels is None else labels
-            return nn.functional.linear(values, layer.weight[rows], layer.bias[rows]).float()
+            if labels is None:
+                return layer.forward(values).float()
+            return nn.functional.linear(values, layer.weight[labels], layer.bias[labels]).float()
 
         (firsts, lasts), longest = self.edges(encoded).chunk(2, 2), len(self.lengths.weight)
         hidden = (firsts[:, :, None] + self.lengths.weight).add_(segment_frames(lasts, longest))

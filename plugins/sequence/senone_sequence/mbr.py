@@ -14,7 +14,7 @@ from torch import Tensor
 
 from senone.errors import SenoneError
 from senone.hmm.tree import aligned_labels
-from senone.interfaces import WORD_MARK, AnyModel, Batch, Ints, SearchSettings, Task, Units
+from senone.interfaces import FILLERS, WORD_MARK, AnyModel, Batch, Ints, SearchSettings, Task, Units
 from senone.neural.head import NetworkHead
 from senone.neural.layers import Padding
 from senone.neural.loss import NetworkLoss, as_network
@@ -32,7 +32,8 @@ class Mbr(NetworkLoss[MbrOptions]):
     def prepare(self, model: AnyModel, task: Task) -> None:
         super().prepare(model, task)
         if not _heads(as_network(model)):
-            raise SenoneError("mbr is for ctc, attention, transducer and scrf models. Try smbr.")
+            raise SenoneError("mbr is for ctc, attention, transducer and scrf models.")
+        self.has_spaces = all(word.startswith(WORD_MARK) for word in task.spellings)
         entry = installed().find("decoder", "beam")
         options = entry.registration.options.model_validate(
             {"size": self.options.nbest, "beam": BEAM}
@@ -69,25 +70,25 @@ class Mbr(NetworkLoss[MbrOptions]):
         with torch.no_grad():
             found = self.decoder.search(heads, [own[:n] for own, n in frames], SearchSettings(1.0))
         network.weights.train(was_training)
+        torch.clear_autocast_cache()  # Its copies of the weights have no gradient.
         lists, units = (
             [[one.labels for one in own] for own in found],
             next(iter(heads.values())).units,
         )
-        said = [_words(own, units) for own in aligned_labels(batch.alignments, units.tree)]
+        said = [self._words(own, units) for own in aligned_labels(batch.alignments, units.tree)]
         errors = [
-            [Levenshtein.distance(_words(labels, units), words) for labels in own]
+            [Levenshtein.distance(self._words(labels, units), words) for labels in own]
             for own, words in zip(lists, said, strict=True)
         ]
         return lists, errors, sum(map(len, said))
 
+    def _words(self, labels: Ints, units: Units) -> Sequence[object]:
+        """Where labels do not mark words, each counts as one. Tags and unknown words count not."""
+        spoken = labels[labels >= len(FILLERS)].tolist()
+        if units.piece_scores is None or not self.has_spaces:
+            return [*spoken]
+        return [*filter(None, "".join(units.phones[label] for label in spoken).split(WORD_MARK))]
+
 
 def _heads(network: Network) -> dict[str, NetworkHead]:
     return {name: head for name, head in network.heads.items() if head.scores_labels}
-
-
-def _words(labels: Ints, units: Units) -> Sequence[object]:
-    """Where labels do not mark words, each counts as one."""
-    if units.piece_scores is None or not any(name.startswith(WORD_MARK) for name in units.phones):
-        return [*labels.tolist()]
-    text = "".join(units.phones[label] for label in labels.tolist())
-    return [word for word in text.split(WORD_MARK) if word]

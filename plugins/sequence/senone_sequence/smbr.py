@@ -25,10 +25,10 @@ class Smbr(LatticeFree[SmbrOptions]):
     objective, accuracy, takes_chunks = "expected accuracy", "expected frame accuracy", True
 
     def prepare(self, model: AnyModel, task: Task) -> None:
-        if not isinstance(model.head, FrameHead) or self.head(model).units.topology == "labels":
-            raise SenoneError(
-                "smbr is for a model trained by cross-entropy, ctc or lf-mmi. Try mbr."
-            )
+        rest = [head for head in model.heads.values() if head is not model.head]
+        if not isinstance(model.head, FrameHead) or any(head.scores_labels for head in rest):
+            remedy = " Try mbr." * any(head.scores_labels for head in model.heads.values())
+            raise SenoneError(f"smbr is for a model of cross-entropy, lf-mmi or ctc alone.{remedy}")
 
     def total(self, network: Network, encoded: Tensor, padding: Padding, batch: Batch) -> Tensor:
         head = self.head(network)

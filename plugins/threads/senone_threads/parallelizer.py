@@ -1,7 +1,6 @@
-from collections.abc import Callable
-
-from senone.interfaces import Parallelizer, Tally
-from senone.kernels import core_count, in_threads
+from senone.interfaces import Parallelizer, Tally, Work
+from senone.kernels import core_count
+from senone.training.adding import add_in_threads
 
 from . import ThreadsOptions
 
@@ -11,12 +10,5 @@ class Threads(Parallelizer[ThreadsOptions]):
     def workers(self) -> int:
         return self.options.workers or core_count()
 
-    def combine(self, work: Callable[[range], Tally], batches: range) -> Tally:
-        if len(batches) == 1:  # A network shares one batch among the threads by itself.
-            return work(batches)
-        # Fixed shares, added in order, so that a run repeats exactly.
-        count = max(min(self.workers, len(batches)), 1)
-        total, *others = in_threads(work, [batches[first::count] for first in range(count)], count)
-        for other in others:
-            total.add(other)
-        return total
+    def combine(self, work: Work, batches: range) -> Tally:
+        return add_in_threads(work, batches, self.workers)
