@@ -35,6 +35,10 @@ class Graph:
     """The cost of ending in each state; infinite where a path cannot end."""
 
 
+NO_LM = Graph(np.zeros(1, np.int32), np.zeros(0, ARC), np.zeros(0, np.float32))
+"""For a kernel, in place of None."""
+
+
 @dataclass(frozen=True)
 class BestPath:
     labels: Ints

@@ -147,9 +147,8 @@ class Trainer:
     def _conclude(self, phase: Phase) -> None:
         epoch = replace(phase.epochs[-1], realign=False, adapt=False)
         batches = self._batches(epoch)
-        if self.parallelizer.conclude(
-            partial(self._add_up, epoch, batches, 1.0), range(len(batches))
-        ):
+        work = partial(self._add_up, epoch, batches, 1.0)
+        if self.parallelizer.conclude(work, range(len(batches))):
             self.selection.offer(self.judge(), self.model.state(), phase.keep_best)
 
     def _keep_the_best(self) -> None:
@@ -171,31 +170,18 @@ class Trainer:
 
         def fraction(batch: int) -> float:
             """Workers that train apart may each go by their own clock."""
-            more = (
-                (batch - at.batch) // replicas,
-                (time.monotonic() - self.ticked) * (batch - at.batch >= replicas),
-            )
-            return max(
-                part[0] + (part[1] - part[0]) * batch / len(batches), self._spent(phase, *more)
-            )
+            steps = (batch - at.batch) // replicas
+            spent = self._spent(phase, steps, time.monotonic() - self.ticked if steps else 0)
+            return max(part[0] + (part[1] - part[0]) * batch / len(batches), spent)
 
         def update(tally: Tally, own: range) -> None:
-            progress = Progress(
-                fraction(own.start), self.selection.setbacks, self.parallelizer.dilution
-            )
-            try:
-                self.optimizer.update(self.model, epoch, tally, progress)
-            except FloatingPointError as error:
-                raise self._diverged(
-                    str(error), [n for i in own for n in batches[i].numbers]
-                ) from None
+            self._update(epoch, tally, fraction(own.start), batches[own.start : own.stop])
 
         while at.batch < len(batches):
             count = min(updates, phase.steps - at.steps) if phase.steps else updates
             group, done = range(len(batches))[at.batch :][: count * replicas], fraction(at.batch)
-            tally = self.parallelizer.advance(
-                partial(self._add_up, epoch, batches, done), update, group
-            )
+            work = partial(self._add_up, epoch, batches, done)
+            tally = self.parallelizer.advance(work, update, group)
             at.objective, at.count = at.objective + tally.objective, at.count + tally.count
             at.batch, at.steps = group.stop, at.steps + math.ceil(len(group) / replicas)
             spent, self.ticked = (now := time.monotonic()) - self.ticked, now
@@ -204,6 +190,13 @@ class Trainer:
                 return
             step.progress(done)
             self._save_if_due()
+
+    def _update(self, epoch: Epoch, tally: Tally, done: float, batches: list[Portion]) -> None:
+        progress = Progress(done, self.selection.setbacks, self.parallelizer.dilution)
+        try:
+            self.optimizer.update(self.model, epoch, tally, progress)
+        except FloatingPointError as error:
+            raise self._diverged(str(error), [n for one in batches for n in one.numbers]) from None
 
     def _batches(self, epoch: Epoch) -> list[Portion]:
         data, at = self.data, self.at

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -76,22 +76,17 @@ def train(
         keys, unreadable = run_keys(loaded, prepared), list[Problem]()
         is_finished = team.leads and _is_finished(folder, keys, overwrite)
         if team.leads and not is_finished:
-            if len(loaded.stages) > 1:  # A later stage's fault should not wait for the first.
-                durations = measure_durations(prepared.splits.train, True, [])
-                rehearse(loaded, prepared, durations, problems)
-            if problems:
-                raise SenoneError(problems)
+            _check_stages(loaded, prepared, problems)
             if borrow_from:
                 _borrow(Run(Path(borrow_from)), folder, keys)
         require_agreement(team, keys, folder)
-        if not (is_finished := bool(team.agreed(is_finished)[0])):
-            if team.leads:
-                with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
-                    unreadable = _lead(
-                        Workshop(folder, loaded, prepared, journal, team), keys, journal
-                    )
-            else:
-                _train_stages(Workshop(folder, loaded, prepared, ignore, team), keys)
+        shop = Workshop(folder, loaded, prepared, ignore, team)
+        is_finished = bool(team.agreed(is_finished)[0])
+        if not is_finished and team.leads:
+            with closing(Journal(folder.folder, keys, listener, tensorboard)) as journal:
+                unreadable = _lead(replace(shop, listener=journal), keys, journal)
+        elif not is_finished:
+            _train_stages(shop, keys)
         team.agreed()
     return TrainingResult(folder.folder, _summaries(folder), unreadable, is_finished, team.leads)
 
@@ -113,6 +108,13 @@ def _is_finished(run: Run, keys: RunKeys, overwrite: bool) -> bool:
     )
 
 
+def _check_stages(spec: Spec, prepared: Preparation, problems: list[Problem]) -> None:
+    if len(spec.stages) > 1:  # A later stage's fault should not wait for the first.
+        rehearse(spec, prepared, measure_durations(prepared.splits.train, True, []), problems)
+    if problems:
+        raise SenoneError(problems)
+
+
 def _borrow(lender: Run, run: Run, keys: RunKeys) -> None:
     for name, stage in keys.stages.items():
         if (path := lender.model_path(name, stage.model)).exists():
@@ -129,11 +131,8 @@ def _train_stages(shop: Workshop, keys: RunKeys) -> tuple[list[dict[str, Any]], 
         trained, started = work.train(), time.monotonic()
         record = stage.resolved() | {"decoder": stage.decoder.resolved()}
         record |= {"by_labels": isinstance(work.parts.passes.decoder, LabelDecoder)}
-        record |= {
-            "processes": trained["processes"],
-            "key": work.keys.model,
-            "graph": work.keys.graph,
-        }
+        record |= {"key": work.keys.model, "graph": work.keys.graph}
+        record |= {"processes": trained["processes"]}
         record |= {"size": dict(work.parts.model.describe()), **work.tune()}
         record["dev"] |= {name.replace(" ", "_"): x for name, x in trained["accuracy"].items()}
         hypotheses, record["test"], record["speed"] = evaluate(work)

@@ -82,11 +82,8 @@ class StageWork:
 
     def tune(self) -> dict[str, Any]:
         """The leader does it, and only its record is whole."""
-        dev, decoding, record = (
-            self.supply.dev,
-            self.decoding,
-            {"weights": dict.fromkeys(WEIGHTS, 0.0), "dev": {}},
-        )
+        dev, decoding = self.supply.dev, self.decoding
+        record = {"weights": dict.fromkeys(WEIGHTS, 0.0), "dev": {}}
         with self.shop.alone() as leads:
             record = decoding.tune(dev, self.step(GRAPH), self.step(TUNING)) if leads else record
         decoding.settings = SearchSettings(*self.shop.team.agreed(*record["weights"].values()))

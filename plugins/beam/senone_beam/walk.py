@@ -10,10 +10,10 @@ import numpy as np
 
 from senone.graph.backoff import follow_lm, lm_ending
 from senone.interfaces import (
-    ARC,
     END_LABEL,
     FIRST_WORD,
     NO_LABEL,
+    NO_LM,
     UNKNOWN_LABEL,
     Array,
     BestPath,
@@ -24,7 +24,6 @@ from senone.interfaces import (
 )
 from senone.kernels import kernel, wide
 
-NO_LM = Graph(np.zeros(1, np.int32), np.zeros(0, ARC), np.zeros(0, np.float32))
 TOKEN = np.dtype([("state", "i4"), ("history", "i4"), ("trace", "i8"), ("cost", "f8")])
 TOKEN_BEAM, START = 20.0, -1
 

@@ -70,10 +70,8 @@ def team_of(size: int, job: Job) -> Iterator[Team]:
 def _local_workers(size: int, job: Job) -> Iterator[tuple[Path, list["subprocess.Popen[bytes]"]]]:
     """They have a session of their own, so that Ctrl-C reaches the leader alone."""
     with ExitStack() as stack:
-        folder, workers = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="senone-"))),
-            [],
-        )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="senone-")))
+        workers: list[subprocess.Popen[bytes]] = []
         command = sys.executable, "-P", "-m", "senone_distributed.worker", json.dumps(asdict(job))
         for rank in range(1, size):
             given = os.environ | {MEETING: str(folder), "RANK": str(rank), "WORLD_SIZE": str(size)}

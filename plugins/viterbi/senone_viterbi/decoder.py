@@ -3,7 +3,7 @@
 import numpy as np
 
 from senone.interfaces import (
-    ARC,
+    NO_LM,
     Array,
     BestPath,
     Decoder,
@@ -18,7 +18,6 @@ from senone.lattice.paths import sorted_lattice
 
 from . import buffers, links, token_passing, traces
 
-NO_LM = Graph(np.zeros(1, np.int32), np.zeros(0, ARC), np.zeros(0, np.float32))
 NO_SCORES = np.zeros((0, 0), np.float32)
 FIRST_TOKENS, FIRST_TRACE, FIRST_LINKS = 1 << 9, 1 << 13, 1 << 11
 SLOTS_PER_TOKEN = 4
