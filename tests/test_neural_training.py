@@ -372,7 +372,7 @@ def test_metrics_can_go_to_tensorboard(small_spec, tmp_path):
         ("stages: [{model: dnn}, {model: gmm, align_with: dnn}]", "Name a gmm or a hybrid stage"),
         ("stages: [{model: dnn}, {model: lstm, init_from: dnn}]", "starts with other blocks"),
         ("stages: [{model: cnn}, {model: [{use: cnn, dilation: 2}], init_from: cnn}]", "blocks"),
-        ("stages: [{model: dnn}, {model: [dnn], init_from: dnn, loss: cross-entropy}]", "where phones start"),
+        ("stages: [{model: dnn}, {model: [dnn], init_from: dnn, loss: cross-entropy}]", "tell"),
         ("stages: [{model: dnn}, {model: cnn, init_from: dnn, frontend: mfcc}]", "same frontend"),
     ],
 )  # fmt: skip
