@@ -157,6 +157,7 @@ def test_each_example_is_short_and_trains(example, demo_run, tmp_path):
         "data.dev=",
         "data.test=",
         "language.lm=",
+        "decoder.beam=5",  # A model that has barely learnt is slow to search.
     ]
     settings += [f"language.lexicon={corpus}/lexicon.txt"]
     networks = [

@@ -16,7 +16,7 @@ stages:
     model:
       - {use: subsample, factor: 3}
       - {use: lstm, size: 96, layers: 2, dropout: 0.25}
-    loss: lf-mmi
+    loss: {use: lf-mmi, context: both}
     optimizer: {use: adamw, lr: 0.008}
     augment: [speed, specaugment]
     training: {epochs: 22}
