@@ -123,6 +123,8 @@ class GraphSearch(Search, ABC):
 class Decoder(Component[SearchOptionsT], ABC):
     """Finds the words of a graph."""
 
+    uses_graph: bool = True
+
     @abstractmethod
     def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> GraphSearch:
         """Begin a search. Threads may run several at once.
@@ -134,6 +136,8 @@ class Decoder(Component[SearchOptionsT], ABC):
 
 class UnitDecoder(Component[OptionsT], ABC):
     """Finds a sequence of units with no graph. They have to spell words."""
+
+    uses_graph: bool = False
 
     @abstractmethod
     def start(self, units: Units) -> Search:

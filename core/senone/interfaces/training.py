@@ -182,6 +182,11 @@ class AcousticModel(Component[OptionsT], ABC):
         return min(self.heads.values(), key=lambda head: not head.scores_frames)
 
     @property
+    def label_heads(self) -> Mapping[str, Head]:
+        """Those that score labels."""
+        return {name: head for name, head in self.heads.items() if head.scores_labels}
+
+    @property
     def adaptation_frames(self) -> range:
         """How much of a speaker `adapt` needs, and the most that it can use."""
         return range(0)

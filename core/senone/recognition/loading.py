@@ -130,7 +130,7 @@ def with_words(
     parts: Parts, request: Request, notes: list[Problem]
 ) -> tuple[Passes, SearchSettings, Callable[[], DecodingGraph | None], Rescoring | None]:
     files, key = request.files, parts.key
-    has_words = getattr(parts.decoder, "uses_graph", False)
+    has_words = parts.decoder.uses_graph
     for name, file in () if isinstance(parts.decoder, Decoder) else files.items():
         if not (has_words and name in ("lm", "lexicon")):
             lack = "makes no lattices and reads no graphs" if has_words else "uses no LM or lexicon"

@@ -54,33 +54,20 @@ class Passes:
         _ = self.searched_head
         decoder, units = self.decoder, self.head.units
         if isinstance(decoder, LabelDecoder):
-            if not self.label_heads:
+            if not self.model.label_heads:
                 raise SenoneError(f"This model scores no labels. Use the decoder {GRAPH_DECODER}.")
-            decoder.weights([*self.label_heads])
+            decoder.weights([*self.model.label_heads])
         elif not self.head.scores_frames:
             raise SenoneError(
                 f"This model scores no frames, so only the decoder {LABEL_DECODER} can search it."
             )
-        if not self.uses_graph and units.piece_scores is None:
+        if not self.decoder.uses_graph and units.piece_scores is None:
             raise SenoneError(
                 "This decoder has no lexicon, so the model's units have to spell words. Use the"
                 f" decoder {GRAPH_DECODER}, or train the loss ctc on characters or pieces."
             )
         if isinstance(decoder, UnitDecoder) and units.blank is None:
             raise SenoneError(f"This decoder is for CTC. Use the decoder {GRAPH_DECODER}.")
-
-    @property
-    def uses_graph(self) -> bool:
-        decoder = self.decoder
-        return (
-            decoder.uses_graph
-            if isinstance(decoder, LabelDecoder)
-            else isinstance(decoder, Decoder)
-        )
-
-    @property
-    def label_heads(self) -> dict[str, Head]:
-        return {name: head for name, head in self.model.heads.items() if head.scores_labels}
 
     @property
     def head(self) -> Head:
@@ -92,7 +79,7 @@ class Passes:
             return (
                 self.head
                 if self.head.scores_labels
-                else next(iter(self.label_heads.values()), self.head)
+                else next(iter(self.model.label_heads.values()), self.head)
             )
         share = getattr(self.decoder.options, "joint_weight", 0)
         return JointHead(self.head, self.feeder, share) if share and self.feeder else self.head
@@ -121,7 +108,7 @@ class Passes:
         self, cache: Path | None = None, phones: Callable[[Language], Graph] = phone_graph
     ) -> DecodingGraph | None:
         """None if the decoder needs no graph."""
-        if not self.uses_graph:
+        if not self.decoder.uses_graph:
             return None
         units = self.searched_head.units
         if isinstance(self.decoder, LabelDecoder):
@@ -136,7 +123,7 @@ class Passes:
         rescoring: Rescoring | None = None,
     ) -> Searcher:
         given = self.searched_head, self.decoder, graph, self.language.normalizer
-        return Searcher(*given, settings, rescoring, self.label_heads)
+        return Searcher(*given, settings, rescoring, self.model.label_heads)
 
     def features(
         self, features: Sequence[Floats], adaptations: Sequence[Array | None]

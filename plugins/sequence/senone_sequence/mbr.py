@@ -15,9 +15,8 @@ from torch import Tensor
 from senone.errors import SenoneError
 from senone.hmm.tree import aligned_labels
 from senone.interfaces import FILLERS, WORD_MARK, AnyModel, Batch, Ints, SearchSettings, Task, Units
-from senone.neural.head import NetworkHead
 from senone.neural.layers import Padding
-from senone.neural.loss import NetworkLoss, as_network
+from senone.neural.loss import NetworkLoss
 from senone.neural.network import Network
 from senone.plugins import installed
 
@@ -31,7 +30,7 @@ class Mbr(NetworkLoss[MbrOptions]):
 
     def prepare(self, model: AnyModel, task: Task) -> None:
         super().prepare(model, task)
-        if not _heads(as_network(model)):
+        if not model.label_heads:
             raise SenoneError("mbr is for ctc, attention, transducer and scrf models.")
         self.has_spaces = all(word.startswith(WORD_MARK) for word in task.spellings)
         entry = installed().find("decoder", "beam")
@@ -49,7 +48,7 @@ class Mbr(NetworkLoss[MbrOptions]):
             Padding(padding.lengths[owners], padding.time),
             labels,
         )
-        heads = _heads(network).values()
+        heads = [network.heads[name] for name in network.label_heads]
         scores = torch.stack([head.log_probabilities(*given).double() for head in heads]).mean(0)
         chances = [own.softmax(0) for own in torch.split(self.options.scale * scores, sizes)]
         return -torch.cat(chances) @ scores.new_tensor([count for own in errors for count in own])
@@ -64,7 +63,7 @@ class Mbr(NetworkLoss[MbrOptions]):
         self, network: Network, encoded: Tensor, padding: Padding, batch: Batch
     ) -> tuple[list[list[Ints]], list[list[int]], int]:
         """Each utterance's hypotheses, their errors, and the words of the transcripts in all."""
-        heads, was_training = _heads(network), network.weights.training
+        heads, was_training = network.label_heads, network.weights.training
         frames = zip(encoded.detach().float().cpu().numpy(), padding.lengths.tolist(), strict=True)
         network.weights.eval()
         with torch.no_grad():
@@ -88,7 +87,3 @@ class Mbr(NetworkLoss[MbrOptions]):
         if units.piece_scores is None or not self.has_spaces:
             return [*spoken]
         return [*filter(None, "".join(units.phones[label] for label in spoken).split(WORD_MARK))]
-
-
-def _heads(network: Network) -> dict[str, NetworkHead]:
-    return {name: head for name, head in network.heads.items() if head.scores_labels}

@@ -27,7 +27,7 @@ class Smbr(LatticeFree[SmbrOptions]):
     def prepare(self, model: AnyModel, task: Task) -> None:
         rest = [head for head in model.heads.values() if head is not model.head]
         if not isinstance(model.head, FrameHead) or any(head.scores_labels for head in rest):
-            remedy = " Try mbr." * any(head.scores_labels for head in model.heads.values())
+            remedy = " Try mbr." * bool(model.label_heads)
             raise SenoneError(f"smbr is for a model of cross-entropy, lf-mmi or ctc alone.{remedy}")
 
     def total(self, network: Network, encoded: Tensor, padding: Padding, batch: Batch) -> Tensor:
