@@ -9,7 +9,7 @@ plugins:
     summary: Speed, volume, noise and SpecAugment
     source: ./plugins/augmentation
     provides:
-      augmentation: [noise, specaugment, speed, volume]
+      augmentation: [noise, skew, specaugment, speed, volume]
   beam:
     summary: Beam search over labels
     source: ./plugins/beam
@@ -89,6 +89,11 @@ plugins:
     source: ./plugins/media
     provides:
       container: [media]
+  muon:
+    summary: Orthogonalised momentum, for fewer steps
+    source: ./plugins/muon
+    provides:
+      optimizer: [muon]
   natural-gradient:
     summary: Online natural-gradient SGD
     source: ./plugins/natural-gradient

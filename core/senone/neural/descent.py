@@ -14,6 +14,8 @@ from .options import DescentOptions
 DescentOptionsT = TypeVar("DescentOptionsT", bound=DescentOptions)
 Groups = list[dict[str, Any]]
 LEAST_SHARE = 0.01
+ADAPTIVE_POWER = 0.5
+"""The `dilution_power` for steps of a set size (Malladi et al., 2022)."""
 
 
 def learning_rate(options: DescentOptions, progress: Progress) -> float:

@@ -12,6 +12,7 @@ from senone.neural.layers import Dropout, Padding
 
 from . import AttentionOptions
 from .decoding import AttendingDecoder, Tensors, padding_bias
+from .products import Products
 
 REACH = 10
 
@@ -41,15 +42,36 @@ class LocationDecoder(AttendingDecoder):
         nothing, first = torch.zeros_like(values[:, 0]), torch.zeros_like(bias)
         first[:, 0] = 1
         hidden, cell, context, attention = state or (nothing, nothing, nothing, first)
-        hiddens, contexts = [], []
-        for embedded in self.dropout(self.embedding(inputs)).unbind(1):
-            hidden, cell = self.cell(embedded + context, (hidden, cell))
-            around = nn.functional.pad(attention, (REACH, REACH)).unfold(1, 2 * REACH + 1, 1)
-            location = self.location(torch.cat([around, attention.cumsum(1)[..., None]], 2))
-            sums = location.add_(keys).add_(self.query(hidden)[:, None])
-            attention = (self.energy(sums.tanh_()).squeeze(2) + bias).softmax(1)
-            context = torch.bmm(attention[:, None], values).squeeze(1)
+        (rows, steps), time, lstm = inputs.shape, bias.shape[1], self.cell
+        embedded = self.dropout(self.embedding(inputs)).transpose(0, 1)
+        fed = nn.functional.linear(embedded, lstm.weight_ih, lstm.bias_ih + lstm.bias_hh)
+        gates = Products(torch.cat([lstm.weight_ih, lstm.weight_hh], 1).T, fed)
+        attended = Products(values, values.new_zeros(steps, rows, 1, values.shape[2]))
+        # tanh(x) is 2 sigmoid(2x) - 1, which is quicker, and softmax ignores the 1.
+        keys, location, query, energy = (
+            2 * x for x in (keys, self.location.weight.T, self.query.weight.T, self.energy.weight[0])
+        )
+        places, hiddens, contexts = _places(time, bias.device), [], []
+        zero, bias = nothing[:, :1], bias.flatten()
+        for _ in range(steps):
+            sums = gates.next(torch.cat([context, hidden], 1))
+            entering, staying, new, leaving = sums.chunk(4, 1)
+            cell = (staying.sigmoid() * cell).addcmul(entering.sigmoid(), new.tanh())
+            hidden = leaving.sigmoid() * cell.tanh()
+            seen = torch.cat([attention, attention.cumsum(1), zero], 1).index_select(1, places)
+            sums = (keys + (hidden @ query)[:, None]).flatten(0, 1)
+            sums = sums.addmm(seen.view(rows * time, -1), location).sigmoid_()
+            attention = bias.addmv(sums, energy).view(rows, time).softmax(1)
+            context = attended.next(attention[:, None]).squeeze(1)
             hiddens.append(hidden)
             contexts.append(context)
         both = torch.cat([torch.stack(hiddens, 1), torch.stack(contexts, 1)], 2)
         return self.output(both), attention, (hidden, cell, context, attention)
+
+
+def _places(time: int, device: torch.device) -> Tensor:
+    """Where each frame's inputs to F lie, among the attention, its running sum and a zero."""
+    frames = torch.arange(time, device=device)[:, None]
+    around = frames + torch.arange(-REACH, REACH + 1, device=device)
+    around = around.where((around >= 0) & (around < time), 2 * time)
+    return torch.cat([around, time + frames], 1).flatten()

@@ -44,12 +44,18 @@ class SpecAugmentOptions(Options):
     """The longest stretch."""
 
 
+class SkewOptions(Options):
+    strength: float = Field(0.25, gt=0, le=2)
+    """How far a feature moves on average, in standard deviations."""
+
+
 @hookimpl
 def senone_components() -> list[Registration]:
     listed: list[tuple[str, str, str, type[Options]]] = [
         ("speed", "Copies at other speeds", "audio:Speed", SpeedOptions),
         ("volume", "A random gain", "audio:Volume", VolumeOptions),
         ("noise", "Copies with added noise", "audio:Noise", NoiseOptions),
+        ("skew", "A random affine map of the features", "skewing:Skew", SkewOptions),
         (
             "specaugment",
             "Masks bands and stretches of features",

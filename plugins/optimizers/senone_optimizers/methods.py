@@ -1,11 +1,8 @@
 from torch import optim
 
-from senone.neural.descent import Descent, Groups
+from senone.neural.descent import ADAPTIVE_POWER, Descent, Groups
 
 from . import AdadeltaOptions, AdagradOptions, AdamwOptions, SgdOptions
-
-ADAPTIVE_POWER = 0.5
-"""Steps of a set size call for the square root (Malladi et al., 2022)."""
 
 
 class Sgd(Descent[SgdOptions]):
