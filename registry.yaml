@@ -29,7 +29,7 @@ plugins:
     summary: Corpus layouts
     source: ./plugins/corpora
     provides:
-      layout: [common-voice, folder, jsonl, kaldi, librispeech, sphinx, table]
+      layout: [common-voice, folder, jsonl, kaldi, librispeech, queue, sphinx, table]
   ctc:
     summary: CTC, Gram-CTC and greedy decoding
     source: ./plugins/ctc

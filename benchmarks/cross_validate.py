@@ -8,16 +8,39 @@ Each fold runs the whole of `senone train`, dev and tuning included, and is deco
 import argparse
 import json
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import senone
 from senone.corpus.splits import read_splits
+from senone.interfaces import Utterance
 from senone.scoring import Counts, Reference, score
 from senone.spec import load_spec
 from senone.training.pipeline import manifest_row
 
 MIXED_GROUP = 12
+
+
+def train_on(utterances: list[Utterance], spec: Path, settings: list[str], folder: Path) -> Path:
+    """With dev held out of them, and no test set. A run that is there is not trained again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest, run = folder / "train.jsonl", folder / "run"
+    if not (run / "run.json").exists():
+        manifest.write_text("".join(json.dumps(manifest_row(u)) + "\n" for u in utterances))
+        senone.train(spec, run, [f"data.train={manifest}", "data.dev=", "data.test=", *settings])
+    return run
+
+
+def folds(spec: Path, settings: list[str], count: int) -> Iterator[tuple[list[Utterance], ...]]:
+    """The training and test utterances of each."""
+    splits = read_splits(load_spec(spec, settings), False, [])
+    utterances = splits.train + splits.dev
+    speakers = sorted({utterance.speaker for utterance in utterances})
+    for held in (set(speakers[fold::count]) for fold in range(count)):
+        yield tuple(
+            [u for u in utterances if (u.speaker in held) == side] for side in (False, True)
+        )
 
 
 def main() -> None:
@@ -26,19 +49,12 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], dest="settings")
     parser.add_argument("--folds", type=int, default=4)
     arguments = parser.parse_args()
-    splits = read_splits(load_spec(arguments.spec, arguments.settings), False, [])
-    utterances = splits.train + splits.dev
-    speakers = sorted({utterance.speaker for utterance in utterances})
     totals: dict[str, Counts] = {}
-    for fold in range(arguments.folds):
-        held = set(speakers[fold :: arguments.folds])
-        test = [utterance for utterance in utterances if utterance.speaker in held]
+    for fold, (train, test) in enumerate(
+        folds(arguments.spec, arguments.settings, arguments.folds)
+    ):
         with tempfile.TemporaryDirectory() as scratch:
-            rows = (manifest_row(u) for u in utterances if u.speaker not in held)
-            manifest = Path(scratch, "train.jsonl")
-            manifest.write_text("".join(json.dumps(row) + "\n" for row in rows))
-            settings = [*arguments.settings, f"data.train={manifest}", "data.dev=", "data.test="]
-            run = senone.train(arguments.spec, Path(scratch, "run"), settings).run
+            run = train_on(train, arguments.spec, arguments.settings, Path(scratch))
             recognizer, groups = senone.Recognizer.load(run), len(test) // MIXED_GROUP
             for name, given in {
                 "speakers known": test,

@@ -12,7 +12,8 @@ from senone.graph.compilation import decoding_graph
 from senone.interfaces import POSITIONS, LabelScorer, SearchSettings
 from senone.language.kneser_ney import estimate
 from senone.language.text import Normalizer
-from senone.recognition.searching import Searcher, Wanted
+from senone.recognition.heard import Wanted
+from senone.recognition.searching import Searcher
 from test_graphs import PHONES, SENTENCES, language_of, sayings
 from test_structured_losses import SMALL, segment_scores, whole
 

@@ -31,7 +31,7 @@ def made_up_words(count):
 
 def test_it_learns_the_rules_of_a_regular_spelling():
     words = made_up_words(1500)
-    pronouncer = Pronouncer({word: [Pronunciation(said(word))] for word in words[200:]})
+    pronouncer = Pronouncer.fit({word: [Pronunciation(said(word))] for word in words[200:]})
     assert np.mean([pronouncer.pronounce(word) == said(word) for word in words[:200]]) > 0.97
     assert pronouncer.lexicon(["123", "maß"]) == {}
 
@@ -39,7 +39,7 @@ def test_it_learns_the_rules_of_a_regular_spelling():
 def test_most_held_out_english_words_are_right(shared_data):
     lexicon = read_lexicon(shared_data / "text/lexicon.txt", Normalizer())
     held_out = {word: lexicon.pop(word) for word in [*lexicon][::100]}
-    pronouncer = Pronouncer(lexicon)
+    pronouncer = Pronouncer.fit(lexicon)
     right = [
         pronouncer.pronounce(word) in {w.phones for w in ways} for word, ways in held_out.items()
     ]

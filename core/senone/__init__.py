@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from senone.comparison import compare
+    from senone.confidence.command import calibrate
     from senone.corpus.reading import read_corpus
     from senone.errors import SenoneError
     from senone.interfaces import Hypothesis, Word
     from senone.recognition.recognizer import Recognizer
     from senone.recognition.scores import ScoreDecoder
     from senone.recognition.window import Failure
+    from senone.reporting.page import report
+    from senone.review.queue import ReviewQueue
     from senone.training.pipeline import train
     from senone.tuning.command import tune
 
@@ -18,11 +21,14 @@ __all__ = [
     "Failure",
     "Hypothesis",
     "Recognizer",
+    "ReviewQueue",
     "ScoreDecoder",
     "SenoneError",
     "Word",
+    "calibrate",
     "compare",
     "read_corpus",
+    "report",
     "train",
     "tune",
 ]
@@ -32,11 +38,14 @@ _HOMES = {
     "Failure": "recognition.window",
     "Hypothesis": "interfaces",
     "Recognizer": "recognition.recognizer",
+    "ReviewQueue": "review.queue",
     "ScoreDecoder": "recognition.scores",
     "SenoneError": "errors",
     "Word": "interfaces",
+    "calibrate": "confidence.command",
     "compare": "comparison",
     "read_corpus": "corpus.reading",
+    "report": "reporting.page",
     "train": "training.pipeline",
     "tune": "tuning.command",
 }

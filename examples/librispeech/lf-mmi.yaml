@@ -1,5 +1,5 @@
 # The LSTM of hybrid.yaml at a third of the frame rate, trained from scratch by lattice-free MMI.
-# It takes the same settings as gmm.yaml. Its training has a time budget, set for two cores.
+# It takes the same settings as gmm.yaml.
 extends: gmm.yaml
 stages:
   - name: lf-mmi
@@ -10,5 +10,5 @@ stages:
       - {use: lstm, size: 160, layers: 3, residual: true, dropout: 0.2}
     loss: lf-mmi
     optimizer: {use: adamw, lr: 0.005, warmup: 0.03, weight_decay: 0.08}
-    augment: [speed, specaugment]
-    training: {minutes: 105, chunk_frames: 240, batch_frames: 7680, average: 1}
+    augment: [speed, {use: skew, strength: 0.2}, specaugment]
+    training: {epochs: 8, chunk_frames: 240, batch_frames: 7680, average: 1}

@@ -8,7 +8,24 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import lm_commands
+from . import lm_commands, service_commands
+from .arguments import (
+    Channel,
+    Columns,
+    Commands,
+    Format,
+    Grammar,
+    Hotwords,
+    Lexicon,
+    Lm,
+    Model,
+    Output,
+    Settings,
+    Spec,
+    Stage,
+    Tiers,
+    Transcribed,
+)
 from .lm_commands import Json
 
 app = typer.Typer(
@@ -20,44 +37,10 @@ app = typer.Typer(
 )
 plugins = typer.Typer(help="See what is installed.", no_args_is_help=True)
 corpus = typer.Typer(help="Fetch public corpora.", no_args_is_help=True)
+app.add_typer(service_commands.app)
 app.add_typer(lm_commands.app, name="lm")
 app.add_typer(plugins, name="plugins")
 app.add_typer(corpus, name="corpus")
-
-Spec = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
-Model = Annotated[
-    str, Argument(metavar="MODEL", help="A run; hf:NAME or hf:FOLDER; or a file from `tune`.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the spec. May be repeated."),
-]
-Commands = Annotated[
-    bool, Option("--allow-commands", help="Run the shell commands in a Kaldi wav.scp.")
-]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="FIELD=HEADING", help="Say which column of a table holds a field."),
-]
-Tiers = Annotated[
-    list[str] | None, Option("--tier", help="A TextGrid or ELAN tier that holds transcripts.")
-]
-Format = Annotated[
-    str | None,
-    Option(
-        "--format",
-        "-f",
-        help="text, jsonl, ctm, srt, vtt, textgrid, elan, slf, segments, or a plugin's. Else -o"
-        " implies it.",
-    ),
-]
-Output = Annotated[
-    Path | None, Option("--output", "-o", help="A file; or a folder, for a file per recording.")
-]
-Lexicon = Annotated[Path | None, Option(help="Another lexicon, in the model's phones.")]
-Lm = Annotated[Path | None, Option(help="Another language model, as an ARPA file.")]
-Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
-Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -157,6 +140,15 @@ def decode(
     graph: Annotated[
         Path | None, Option(help="An OpenFst graph to search, with words.txt beside it.")
     ] = None,
+    grammar: Grammar = None,
+    hotwords: Hotwords = None,
+    queue: Annotated[
+        Path | None, Option(help="Keep what is not accepted in this file, for `review`.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(min=0, max=1, help="The least confidence to accept, if not calibrated."),
+    ] = None,
     nbest: Annotated[int, Option(min=0, help="List so many alternatives, in jsonl.")] = 0,
     stage: Stage = None,
     channel: Channel = None,
@@ -169,16 +161,18 @@ def decode(
 
     from . import reading, transcribing
 
-    files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph}
+    files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph, "grammar": grammar}
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel)
     request = Request.of(model, settings or [], stage, **files)
-    transcribing.decode(request, job, format, output, nbest)
+    transcribing.decode(
+        request, job, format, output, transcribing.Extras(nbest, hotwords, queue, threshold)
+    )
 
 
 @app.command()
 def align(
     model: Model,
-    inputs: Annotated[list[Path], Argument(metavar="CORPUS...", help="Audio with transcripts.")],
+    inputs: Transcribed,
     format: Format = None,
     output: Output = None,
     settings: Settings = None,
@@ -206,7 +200,7 @@ def align(
 @app.command()
 def tune(
     model: Model,
-    inputs: Annotated[list[Path], Argument(metavar="CORPUS...", help="Audio with transcripts.")],
+    inputs: Transcribed,
     output: Annotated[
         Path | None,
         Option("--output", "-o", help="A YAML file to decode with. By default a run keeps it."),

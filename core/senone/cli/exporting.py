@@ -38,7 +38,7 @@ def guess(lexicon: Path, texts: list[Path]) -> None:
         w for path in texts for _, line in numbered_lines(path) for w in normalizer.words(line)
     }
     lacking = sorted(words - known.keys())
-    guessed = Pronouncer(known).lexicon(lacking)
+    guessed = Pronouncer.fit(known).lexicon(lacking)
     for word, (way,) in guessed.items():
         print(word, *way.phones)
     if failed := [word for word in lacking if word not in guessed]:

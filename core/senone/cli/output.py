@@ -37,7 +37,9 @@ def writing(
     if output and output.is_dir():
         raise SenoneError("This format goes in one file, and this is a folder.", Place(output))
     with _opened(output) as stream:
-        yield lambda u, result: _print(writer.render_for(u, result), stream) if result else None
+        yield (
+            lambda u, result: print_lines(writer.render_for(u, result), stream) if result else None
+        )
 
 
 class _Documents:
@@ -78,7 +80,7 @@ class _Documents:
         if not self.waiting[key] and (segments := self.segments.pop(key)):
             text = self.writer.render(sorted(segments, key=lambda segment: segment[0].audio.start))
             with _opened(self.targets[key]) as stream:
-                _print(text, stream)
+                print_lines(text, stream)
 
 
 def _name(utterance: Utterance, names: dict[Path, str]) -> str:
@@ -90,7 +92,7 @@ def _name(utterance: Utterance, names: dict[Path, str]) -> str:
     )
 
 
-def _print(lines: str, stream: TextIO) -> None:
+def print_lines(lines: str, stream: TextIO) -> None:
     if stream.isatty():  # A file's name must not steer the terminal.
         lines = lines.translate(CONTROLS | {ord("\n"): "\n", ord("\t"): "\t"})
     stream.write(lines)

@@ -127,3 +127,5 @@ def show_summary(result: pipeline.TrainingResult) -> None:
             duration(stage["seconds"]),
         )
     out.print(summary, "")
+    if (intents := (result.stages[-1]["test"] or {}).get("intent_accuracy")) is not None:
+        say(f"The intent is right for {intents:.1f}% of the test set.")

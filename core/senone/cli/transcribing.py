@@ -11,7 +11,7 @@ from pathlib import Path
 from senone.corpus.reading import read_inputs
 from senone.errors import Problem, SenoneError, counted
 from senone.files import protect_inputs
-from senone.interfaces import DocumentFormat, Format, Hypothesis, ReadOptions, Utterance
+from senone.interfaces import DocumentFormat, Format, Hypothesis, Place, ReadOptions, Utterance
 from senone.plugins import installed
 from senone.recognition.recognizer import Recognizer
 from senone.recognition.request import Request
@@ -19,6 +19,7 @@ from senone.recognition.window import Failure
 
 from .console import duration, err, show_failure, show_problem
 from .output import implied_format, writing
+from .triage import Triage
 
 Results = Iterator[Hypothesis | Failure]
 PLAIN_FORMATS = ("text", "ctm", "srt", "vtt", "textgrid", "elan", "slf")
@@ -40,11 +41,20 @@ class Job:
         return utterances, problems
 
 
-def load(request: Request) -> Recognizer:
+@dataclass(frozen=True)
+class Extras:
+    nbest: int
+    hotwords: Path | None
+    queue: Path | None
+    threshold: float | None
+
+
+def load(request: Request, ignoring: Problem | None = None) -> Recognizer:
     with _waiting("Loading the model"):
         recognizer = Recognizer.open(request)
     for note in recognizer.notes:
-        show_problem(note)
+        if note != ignoring:
+            show_problem(note)
     return recognizer
 
 
@@ -53,20 +63,35 @@ def load_graph(recognizer: Recognizer) -> None:
         _ = recognizer.pipeline.searcher
 
 
-def decode(request: Request, job: Job, format: str | None, output: Path | None, nbest: int) -> None:
-    name = format or implied_format(output, "jsonl" if nbest else "text")
+def decode(
+    request: Request, job: Job, format: str | None, output: Path | None, extras: Extras
+) -> None:
+    name = format or implied_format(output, "jsonl" if extras.nbest else "text")
     writer = installed().find("format", name).create()
     if getattr(writer, "needs_verifying", False):
         raise SenoneError(f"The format {name} is for `senone align`.")
-    if nbest and name in PLAIN_FORMATS:
+    if extras.nbest and name in PLAIN_FORMATS:
         raise SenoneError(f"The format {name} has no place for alternatives. Use jsonl.")
+    if output and extras.queue and output.resolve() == extras.queue.resolve():
+        raise SenoneError("This is the queue. Choose another output.", Place(output))
+    triage = Triage(extras.queue, extras.nbest)
 
     def work(utterances: Sequence[Utterance]) -> Results:
-        load_graph(recognizer := load(request))
-        lattices = getattr(writer, "needs_lattices", False)
-        return recognizer.transcribe_all(utterances, nbest=nbest, lattices=lattices)
+        recognizer = triage.prepare(load(request), extras.threshold)
+        load_graph(recognizer)
+        recognizer = recognizer.with_hotwords(extras.hotwords) if extras.hotwords else recognizer
+        results = recognizer.transcribe_all(
+            utterances,
+            nbest=triage.nbest(recognizer),
+            lattices=getattr(writer, "needs_lattices", False),
+            confidence=writer.needs_confidence or recognizer.pipeline.policy.threshold is not None,
+        )
+        return map(triage.sort, utterances, results)
 
-    _write("Decoded", work, job, writer, output, request.inputs())
+    others = [*request.inputs(), *filter(None, [extras.hotwords])]
+    _write(
+        "Decoded", work, job, writer, output, others, lambda: triage.sum_up(name in PLAIN_FORMATS)
+    )
 
 
 def align(request: Request, job: Job, format: str | None, output: Path | None, trust: bool) -> None:
@@ -90,6 +115,7 @@ def _write(
     writer: Format | DocumentFormat,
     output: Path | None,
     others: list[Path],
+    sum_up: Callable[[], None] = lambda: None,
 ) -> None:
     utterances, problems = job.read()
     for problem in problems:
@@ -114,6 +140,7 @@ def _write(
     elapsed = time.monotonic() - started
     speed = f"in {duration(elapsed)}, {seconds / elapsed:,.0f}x real time"
     err.print(f"{verb} {counted(done, 'recording')} ({duration(seconds)}) {speed}.", style="dim")
+    sum_up()
     if failed := len(problems) + len(utterances) - done:
         raise SenoneError(f"{counted(failed, 'input')} above could not be done.")
 

@@ -5,42 +5,29 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from rich.progress import BarColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
-from senone.errors import SenoneError, counted
-from senone.events import Event, Progressed, Step
-from senone.files import protect_inputs
-from senone.interfaces import WEIGHTS, Place
-from senone.recognition.request import SUFFIXES, Request
+from senone.errors import counted
+from senone.interfaces import WEIGHTS
+from senone.recognition.request import Request
 from senone.tuning import command
 from senone.tuning.command import Tuning
 
-from .console import duration, err, out, print_json, say, show_failure, table
+from .adjusting import destination, fail_for, progress_bar
+from .console import duration, out, print_json, say, table
 from .transcribing import Job, load, load_graph
 
 USUAL_FILE, SHOWN_STEPS, BAR = Path("tuned.yaml"), 3, 24
 
 
 def tune(request: Request, job: Job, minutes: float, output: Path | None, as_json: bool) -> None:
-    output = _destination(request, output, job)
+    # A run keeps weights and a beam, but nothing else.
+    others = request.source or request.files or request.without((*WEIGHTS, "beam")).settings
+    output = destination(request, output, job, USUAL_FILE if others else None)
     utterances, problems = job.read()
     load_graph(recognizer := load(request.untuned()))
-    with Progress(
-        "Tuning",
-        BarColumn(),
-        TimeElapsedColumn(),
-        console=err,
-        transient=True,
-        disable=not err.is_terminal,
-    ) as bar:
-        task = bar.add_task("", total=1)
-
-        def listen(event: Event) -> None:
-            if isinstance(event, Progressed):
-                bar.update(task, completed=event.fraction)
-
-        found = command.tune(recognizer, utterances, minutes, Step(listen))
+    with progress_bar("Tuning") as step:
+        found = command.tune(recognizer, utterances, minutes, step)
     saved = str(output or request.model)
     if as_json:
         grid = asdict(found.grid) | {"errors": found.grid.errors.tolist()}
@@ -57,32 +44,7 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
     if not as_json:
         stage = f" --stage {request.stage}" if request.stage and not output else ""
         say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO{stage}")
-    for problem in (failed := problems + found.unreadable):
-        show_failure(problem)
-    if failed:
-        raise SenoneError(f"{counted(len(failed), 'input')} above could not be used.")
-
-
-def _destination(request: Request, given: Path | None, job: Job) -> Path | None:
-    """None for the run itself, which keeps weights and a beam but nothing else."""
-    others = request.source or request.files or request.without((*WEIGHTS, "beam")).settings
-    if not (output := given or request.saved_in or (USUAL_FILE if others else None)):
-        return None
-    protect_inputs(output, job.inputs)
-    if output.suffix.lower() not in SUFFIXES:
-        raise SenoneError("Name a YAML file, such as tuned.yaml.", Place(output))
-    if output.exists():
-        try:
-            Request.read(output)
-        except SenoneError:
-            message = (
-                "This is there already, and is not from `senone tune`. Choose another with -o."
-            )
-            raise SenoneError(message, Place(output)) from None
-        if not (given or request.saved_in):
-            message = "This holds an earlier tuning. Name it, or another file, with -o."
-            raise SenoneError(message, Place(output))
-    return output
+    fail_for(problems + found.unreadable)
 
 
 def _show(found: Tuning, name: str) -> None:

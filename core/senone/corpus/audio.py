@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senone.errors import SenoneError, counted
-from senone.interfaces import Array, Audio, Floats, Place
+from senone.interfaces import Array, Audio, Floats, FrameStream, Place
 
 from .recordings import BLOCK, SOUNDFILE_SUFFIXES, containers, open_recording
 
-MOST_CHANNELS = 64
+MOST_CHANNELS, LOWEST_RATE, HIGHEST_RATE = 64, 1000, 768_000
 SAME_SOURCE = 0.5
 """Channels that correlate this strongly, in either phase, hold the same sound."""
 LOUDEST_FLOAT = 16.0
@@ -87,6 +87,28 @@ def conform(samples: ArrayLike, sample_rate: int, rate: int) -> Floats:
     return _joined(_resampled(_mono(blocks), sample_rate, rate))
 
 
+class Arrivals:
+    """What `conform` gives, for chunks of (samples,), (samples, channels) or 16-bit bytes."""
+
+    def __init__(self, sample_rate: int, rate: int) -> None:
+        if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
+            raise SenoneError(
+                f"A rate is from {LOWEST_RATE:,} to {HIGHEST_RATE:,} samples a second."
+            )
+        self.rate, self.resample, self.odd = rate, _resampler(sample_rate, rate), b""
+
+    def __call__(self, chunk: ArrayLike | bytes, is_last: bool) -> Floats:
+        if isinstance(chunk, bytes | bytearray | memoryview):
+            whole = self.odd + chunk
+            chunk, self.odd = np.frombuffer(whole, "<i2", len(whole) // 2), whole[len(whole) & ~1 :]
+        array = np.asarray(chunk)
+        if (
+            array.ndim == 2 and len(array) < array.shape[1] <= 2
+        ):  # It is too short to tell its shape.
+            array = array[:, 0]
+        return self.resample(conform(array, self.rate, self.rate), is_last)
+
+
 def _as_floats(block: Array) -> Floats:
     floats = block.astype(np.float32)
     if block.dtype.kind != "f":
@@ -152,15 +174,16 @@ def _match_phases(signs: Floats, covariance: Array) -> None:
 
 
 def _resampled(blocks: Iterable[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+    resample = _resampler(source_rate, rate)
+    yield from filter(len, (resample(block, False) for block in blocks))
+    yield from filter(len, [resample(_joined([]), True)])
+
+
+def _resampler(source_rate: int, rate: int) -> FrameStream:
+    """It carries the filter's state and phase across the edges of blocks."""
     if source_rate == rate:
-        yield from blocks
-        return
+        return lambda block, is_last: block
     import soxr
 
-    # One stream for all blocks carries the filter's state and phase across their edges.
     stream = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
-    for block in blocks:
-        if len(resampled := stream.resample_chunk(block)):
-            yield resampled.clip(-1, 1)
-    if len(rest := stream.resample_chunk(np.zeros(0, np.float32), last=True)):
-        yield rest.clip(-1, 1)
+    return lambda block, is_last: stream.resample_chunk(block, last=is_last).clip(-1, 1)

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from senone.errors import SenoneError
+from senone.grammar import Grammar
 from senone.interfaces import Graph, Ints, Units
 from senone.language.knowledge import Language
 from senone.language.vocabulary import Vocabulary
@@ -45,6 +48,8 @@ def decoding_graph(
 ) -> DecodingGraph:
     """min(det(H∘C∘L∘G)) with self-loops, or a prefix tree. Unless the LM is compiled, G is its
     unigrams. `phones` may be a cache of `phone_graph`."""
+    if language.grammar:
+        return _grammar_graph(language.grammar, language, units)
     lm, vocabulary, rest = language.lm, language.vocabulary, None
     count = sum(map(len, lm.orders))
     room = memory_bytes() // BULKIER.get(units.topology, BYTES_PER_NGRAM)
@@ -60,8 +65,27 @@ def decoding_graph(
     if is_tree:
         graph = prefix_tree(language, units, *unigram_costs(language.lm, vocabulary.index))
     else:
-        graph = add_loops(optimize(expand(phones(language), units), sum_paths=False), units)
+        graph = _in_states(phones(language), units)
     return DecodingGraph(graph, rest, vocabulary.words, vocabulary.phones)
+
+
+def _grammar_graph(grammar: Grammar, language: Language, units: Units) -> DecodingGraph:
+    vocabulary = language.vocabulary
+    grammar.require_words(vocabulary.index, language.remedy)
+    words = grammar.graph(vocabulary.index)
+    if language.pieces and units.topology == "ctc":
+        costs = np.full(len(vocabulary.words), np.inf, np.float32)
+        used = np.unique(words.arcs["input"])
+        costs[used] = np.log(len(used))
+        words.arcs["cost"] -= np.log(len(used))
+        graph = prefix_tree(language, units, costs, 0.0)
+        return DecodingGraph(graph, words, vocabulary.words, vocabulary.phones)
+    phones = optimize(spell(words, vocabulary), sum_paths=True)
+    return DecodingGraph(_in_states(phones, units), None, vocabulary.words, vocabulary.phones)
+
+
+def _in_states(phones: Graph, units: Units) -> Graph:
+    return add_loops(optimize(expand(phones, units), sum_paths=False), units)
 
 
 def transcript_graph(words: Ints, vocabulary: Vocabulary, units: Units) -> Graph:

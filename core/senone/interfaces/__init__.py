@@ -34,12 +34,14 @@ from .labels import END_LABEL, MOST_LABELS_PER_SECOND, Candidate, LabelScorer
 from .recognition import (
     AnyDecoder,
     Decoder,
+    FrameStream,
     Frontend,
     GraphSearch,
     Head,
     LabelDecoder,
     Search,
     UnitDecoder,
+    Unstreamable,
 )
 from .results import (
     WORD_ARC,
@@ -136,6 +138,7 @@ __all__ = [
     "Epoch",
     "Floats",
     "Format",
+    "FrameStream",
     "Frontend",
     "Graph",
     "GraphSearch",
@@ -173,6 +176,7 @@ __all__ = [
     "TrainingOptions",
     "UnitDecoder",
     "Units",
+    "Unstreamable",
     "Utterance",
     "Word",
     "WordLattice",

@@ -44,6 +44,7 @@ class Utterance:
     place: Place
     session: str | None = None
     """A speaker is normalised and adapted to once for each sitting or microphone."""
+    intent: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The frontend, the head and the decoder: the way from samples to words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -14,6 +14,13 @@ from .units import Units
 
 SearchOptionsT = TypeVar("SearchOptionsT", bound=SearchOptions)
 DecoderOptionsT = TypeVar("DecoderOptionsT", bound=DecoderOptions)
+FrameStream = Callable[[Floats, bool], Floats]
+"""Takes the next rows, which may be none, and whether they are the last. Gives the rows that are
+now settled. Together those are what the whole input would have given."""
+
+
+class Unstreamable(Exception):
+    """Its message says what prevents streaming, and any remedy."""
 
 
 class Frontend(Component[OptionsT], ABC):
@@ -46,6 +53,10 @@ class Frontend(Component[OptionsT], ABC):
     def finish(self, extracted: Sequence[Floats]) -> Iterator[Floats]:
         """(frames, size) for each of one speaker's recordings."""
         return iter(extracted)
+
+    def stream(self) -> FrameStream:
+        """From samples to finished frames."""
+        raise Unstreamable(f"Its frontend, {type(self).__name__}, needs the whole recording.")
 
     def blocks(self) -> Sequence[AnyComponent]:
         """Any part of it that is to be trained, as the first blocks of the network."""
@@ -81,6 +92,10 @@ class Head(ABC):
         """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
         raise NotImplementedError
 
+    def stream(self) -> FrameStream:
+        """From features to what `score` gives."""
+        raise Unstreamable(f"Its head, {type(self).__name__}, scores only whole utterances.")
+
     def rough_score(self, features: Floats) -> Iterator[Floats]:
         """Unadapted, and only as exact as a first pass needs."""
         return self.score(features)
@@ -112,6 +127,10 @@ class Search(ABC):
     @abstractmethod
     def best(self) -> BestPath:
         """The best path so far: to a final state if any is within the beam."""
+
+    def so_far(self) -> BestPath:
+        """The best path while the speech goes on, and so need not be complete."""
+        return self.best()
 
 
 class GraphSearch(Search, ABC):

@@ -58,6 +58,7 @@ class Hypothesis:
     words: tuple[Word, ...]
     duration: float
     confidence: float | None = None
+    """The chance that the whole text is right."""
     alternatives: tuple[Alternative, ...] = ()
     """The n-best list, if one was asked for."""
     lattices: tuple[WordLattice, ...] = field(default=(), repr=False)
@@ -67,6 +68,12 @@ class Hypothesis:
     written, with nothing else between them."""
     omitted: tuple[str, ...] = ()
     """The words of such a transcript that had no place in the speech."""
+    accepted: bool | None = None
+    """Whether it needs no review. None unless there is a threshold or a grammar."""
+    intent: str | None = None
+    slots: dict[str, str] = field(default_factory=dict, hash=False)
+    final: bool = True
+    """False for a stream's partial result, which a later one replaces."""
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON. Words list their phones only after forced alignment."""
@@ -74,14 +81,24 @@ class Hypothesis:
             {key: value for key, value in asdict(word).items() if value != ()}
             for word in self.words
         ]
-        row = {"id": self.id, "text": self.text, "confidence": self.confidence, "words": words}
+        row: dict[str, Any] = {
+            "id": self.id,
+            "text": self.text,
+            "confidence": self.confidence,
+            "words": words,
+        }
         extras = {"alternatives": [*map(asdict, self.alternatives)], "omitted": [*self.omitted]}
+        row |= {} if self.accepted is None else {"accepted": self.accepted}
+        if self.intent or self.slots:
+            row |= {"intent": self.intent, "slots": dict(self.slots)}
         return row | {key: value for key, value in extras.items() if value}
 
 
 class Format(Component[Options], ABC):
     needs_lattices: ClassVar[bool] = False
     needs_verifying: ClassVar[bool] = False
+    needs_confidence: ClassVar[bool] = True
+    """Decoding is quicker without it."""
 
     @abstractmethod
     def render(self, hypothesis: Hypothesis) -> str:
@@ -102,6 +119,7 @@ class DocumentFormat(Component[Options], ABC):
     suffix: ClassVar[str]
     rivals: ClassVar[tuple[str, ...]] = ()
     """The suffixes of transcripts that such a file could be read in place of, if beside them."""
+    needs_confidence: ClassVar[bool] = False
 
     @abstractmethod
     def render(self, segments: Segments) -> str: ...

@@ -5,17 +5,22 @@ phones, or none; an n-gram model of those pairs is estimated; and the decoder fi
 likeliest pairs.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from senone.errors import SenoneError
+from senone.graph.caching import graph_state, restore_graph
 from senone.graph.drafting import Draft
 from senone.graph.grammar import ngram_graph
-from senone.interfaces import FIRST_WORD, Array, Ints, SearchOptions, SearchSettings
+from senone.interfaces import FIRST_WORD, Array, Graph, Ints, SearchOptions, SearchSettings
 from senone.kernels import kernel, step, wide
 from senone.plugins import installed
+from senone.storage import load_arrays, save_arrays
 
 from .kneser_ney import estimate
 from .lexicon import Lexicon, Pronunciation
@@ -27,10 +32,35 @@ COVERED = 0.98
 """A letter may have as many phones as it takes for this share of the entries."""
 UNEVEN = 0.1
 """What a pair's probability is multiplied by for each phone past the first."""
+Pairs = list[tuple[str, tuple[str, ...]]]
 
 
 class Pronouncer:
-    def __init__(self, lexicon: Lexicon) -> None:
+    def __init__(self, pairs: Pairs, lm: Graph) -> None:
+        self.pairs, self.lm = pairs, lm
+        self.letters = {letter: n for n, letter in enumerate(dict(pairs))}
+        draft = Draft()
+        (state,) = draft.states(1)
+        draft.final[state] = 0
+        inputs = [self.letters[letter] for letter, _ in pairs]
+        draft.add(state, state, inputs, FIRST_WORD + 1 + np.arange(len(pairs)))
+        self.graph = draft.graph()
+        self.decoder = (
+            installed().find("decoder", "viterbi").create(SearchOptions.model_construct(beam=BEAM))
+        )
+
+    @classmethod
+    def cached(cls, lexicon: Callable[[], Lexicon], path: Path) -> Self:
+        with suppress(SenoneError):
+            arrays, pairs = load_arrays(path, mapped=True)
+            return cls([(letter, (*phones,)) for letter, phones in pairs], restore_graph(arrays))
+        made = cls.fit(lexicon())
+        with suppress(OSError):
+            save_arrays(path, graph_state(made.lm), made.pairs)
+        return made
+
+    @classmethod
+    def fit(cls, lexicon: Lexicon) -> Self:
         entries = [
             (_letters(word), way.phones)
             for word, ways in lexicon.items()
@@ -42,21 +72,11 @@ class Pronouncer:
             raise SenoneError(
                 "No pronunciation can be learnt: the lexicon's words are not spelled by sound."
             )
-        self.pairs = sorted({pair for sentence in sentences for pair in sentence})
-        numbers = {pair: str(number) for number, pair in enumerate(self.pairs)}
+        pairs = sorted({pair for sentence in sentences for pair in sentence})
+        numbers = {pair: str(number) for number, pair in enumerate(pairs)}
         lm = estimate(([numbers[pair] for pair in own] for own in sentences), ORDER)
         # Word 0 of any graph is the unknown one.
-        self.lm = ngram_graph(lm, {name: 1 + int(name) for name in numbers.values()})
-        self.letters = {letter: n for n, letter in enumerate(dict(self.pairs))}
-        draft = Draft()
-        (state,) = draft.states(1)
-        draft.final[state] = 0
-        inputs = [self.letters[letter] for letter, _ in self.pairs]
-        draft.add(state, state, inputs, FIRST_WORD + 1 + np.arange(len(self.pairs)))
-        self.graph = draft.graph()
-        self.decoder = (
-            installed().find("decoder", "viterbi").create(SearchOptions.model_construct(beam=BEAM))
-        )
+        return cls(pairs, ngram_graph(lm, {name: 1 + int(name) for name in numbers.values()}))
 
     def lexicon(self, words: Iterable[str]) -> Lexicon:
         """Of those whose letters it has all seen."""
@@ -79,7 +99,7 @@ def _letters(word: str) -> str:
     return with_jamo(word.lower())
 
 
-def _paired(entries: list[tuple[str, tuple[str, ...]]]) -> list[list[tuple[str, tuple[str, ...]]]]:
+def _paired(entries: list[tuple[str, tuple[str, ...]]]) -> list[Pairs]:
     """Each entry as (letter, phones) pairs, unless it has too many phones for its letters."""
     ratios = [len(phones) / len(letters) for letters, phones in entries]
     if min(ratios, default=np.inf) > MOST_PHONES:

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from senone.errors import Problem, SenoneError, counted
+from senone.grammar import Grammar
 from senone.interfaces import FILLERS, Place, State, Units
 from senone.spec.schema import LanguageSection
 from senone.storage import load_arrays, nested, pack_strings, part_of, save_arrays, unpack_strings
 
 from .arpa import read_arpa
+from .intents import IntentClassifier
 from .kneser_ney import estimate
 from .lexicon import Lexicon, Pronunciation, read_lexicon, read_words
 from .ngram import END, START, NgramModel, Ngrams
@@ -49,10 +51,15 @@ class Language:
     learns_variants: bool = False
     pronouncers: list["Pronouncer"] = field(default_factory=list, compare=False, repr=False)
     """Holds the one that guesses, once it has been trained, for copies of the language too."""
+    grammar: Grammar | None = None
+    """If there is one, it is searched in place of the LM."""
+    intents: IntentClassifier | None = None
+    guesses: Path | None = field(default=None, compare=False)
+    """Where the model that guesses is cached, as it takes seconds to train."""
 
     @property
     def spells_unknown(self) -> bool:
-        return self.spelled and not self.closed
+        return self.spelled and not (self.closed or self.grammar)
 
     def with_variants(self, variants: Variants) -> Self:
         return replace(self, vocabulary=with_variants(self.vocabulary, variants))
@@ -71,12 +78,41 @@ class Language:
     def with_words(self, words: Iterable[str]) -> Self:
         """Also able to say those of the words that can be spelled or guessed."""
         new = [word for word in dict.fromkeys(words) if word not in self.vocabulary.index]
-        if not new or not (self.spelled or _guesses(self.g2p, len(self.vocabulary.words))):
-            return self
-        if not (self.spelled or self.pronouncers):
-            self.pronouncers.append(_pronouncer(self.vocabulary.lexicon()))
-        added = self._spell(new) if self.spelled else self.pronouncers[0].lexicon(new)
+        added = self.pronounced(new)
         return self._with_lexicon(self.vocabulary.lexicon() | added) if added else self
+
+    def pronounced(self, words: Sequence[str]) -> Lexicon:
+        """Those of the words that can be spelled or guessed."""
+        if self.spelled or not words:
+            return self._spell(words)
+        if not _guesses(self.g2p, len(self.vocabulary.words)):
+            return {}
+        if not self.pronouncers:
+            self.pronouncers.append(_pronouncer(self.vocabulary.lexicon, self.guesses))
+        return self.pronouncers[0].lexicon(words)
+
+    def with_grammar(self, path: Path, lexicon: Path | None = None) -> Self:
+        """The lexicon adds to the words that are known."""
+        language, grammar = self, Grammar.read(path, self.normalizer)
+        if lexicon and not self.pieces:
+            entries = self.vocabulary.lexicon() | self._read_lexicon(lexicon)
+            language = replace(self._with_lexicon(entries), guesses=None)
+        language = replace(language.with_words(grammar.words), grammar=grammar)
+        grammar.require_words(language.vocabulary.index, language.remedy)
+        return language
+
+    @property
+    def remedy(self) -> str:
+        """For a word that cannot be said."""
+        if self.spelled:
+            return "Write it as it is spoken, in letters that the training transcripts have."
+        return "Write it as it is spoken, or give its phones."
+
+    def _read_lexicon(self, path: Path) -> Lexicon:
+        entries = read_lexicon(path, self.normalizer)
+        if problems := _sayable(entries, self.vocabulary.phones)[1]:
+            raise SenoneError(problems.values())
+        return entries
 
     def _spell(self, words: Iterable[str]) -> Lexicon:
         if self.pieces is None:
@@ -86,6 +122,8 @@ class Language:
 
     def with_files(self, lexicon: Path | None, lm: Path | None, notes: list[Problem]) -> Self:
         """With another lexicon or LM for the same acoustic model."""
+        if self.grammar and lm:
+            return replace(self, grammar=None).with_files(lexicon, lm, notes)
         language = self
         if lexicon and self.pieces:  # It is then only a list of words.
             entries = self._spell(sorted(read_words(lexicon, self.normalizer)))
@@ -93,10 +131,10 @@ class Language:
             if not lm and not _words_of(self.lm):
                 return replace(language, lm=estimate((), 1, entries))
         elif lexicon:
-            entries = read_lexicon(lexicon, self.normalizer)
-            if problems := _sayable(entries, self.vocabulary.phones)[1]:
-                raise SenoneError(problems.values())
-            language = replace(self._with_lexicon(entries), spelled=False, pronouncers=[])
+            entries = self._read_lexicon(lexicon)
+            language = replace(
+                self._with_lexicon(entries), spelled=False, pronouncers=[], guesses=None
+            )
         if lm:
             language = replace(language, lm=read_arpa(lm, self.normalizer))
             if language.spelled and not (lexicon and self.pieces):
@@ -128,7 +166,10 @@ class Language:
             for own in fields(Ngrams)
         }
         words = {"words": pack_strings(self.lm.vocabulary), "order": np.array(len(self.lm.orders))}
-        return nested(vocabulary=self.vocabulary.state(), lm=ngrams | words)
+        state = nested(vocabulary=self.vocabulary.state(), lm=ngrams | words)
+        if self.grammar:
+            state["grammar"] = pack_strings([self.grammar.text, Path(self.grammar.file).name])
+        return state | (nested(intents=self.intents.state()) if self.intents else {})
 
     def facts(self) -> dict[str, object]:
         flags = {name: getattr(self, name) for name in FLAGS}
@@ -145,11 +186,17 @@ class Language:
     def restored(cls, state: State, facts: dict[str, Any]) -> Self:
         lm = part_of(state, "lm")
         orders = tuple(Ngrams(**part_of(lm, str(order))) for order in range(lm["order"]))
+        normalizer, grammar, intents = Normalizer.stored_in(facts), None, part_of(state, "intents")
+        if "grammar" in state:
+            text, file = unpack_strings(state["grammar"])
+            grammar = Grammar(text, file, normalizer)
         return cls(
-            Normalizer.stored_in(facts),
+            normalizer,
             Vocabulary.from_state(part_of(state, "vocabulary")),
             NgramModel(unpack_strings(lm["words"]), orders),
             **{name: facts.get(name, before) for name, before in FLAGS.items()},
+            grammar=grammar,
+            intents=IntentClassifier.from_state(intents) if intents else None,
         )
 
 
@@ -171,7 +218,7 @@ def build_language(
         if lacking := [
             word for word in dict.fromkeys([*sorted(counts), *listed]) if word not in lexicon
         ]:
-            guessed = _pronouncer(lexicon).lexicon(lacking)
+            guessed = _pronouncer(lexicon.copy).lexicon(lacking)
             lexicon, source = lexicon | guessed, Place(section.lexicon or "")
             notes += _guess_notes([*guessed], lambda word: guessed[word][0].phones, source)
     heard = {phone for word in counts for way in lexicon.get(word, ()) for phone in way.phones}
@@ -196,7 +243,8 @@ def build_language(
     else:
         lm = _spoken_part(lm, vocabulary, Place(section.lm or ""), notes)
     flags = section.vocabulary == "closed", section.g2p, section.learn_pronunciations
-    return Language(normalizer, vocabulary, lm, section.lexicon is None, None, *flags)
+    language = Language(normalizer, vocabulary, lm, section.lexicon is None, None, *flags)
+    return language.with_grammar(section.grammar) if section.grammar else language
 
 
 def estimate_lm(
@@ -231,10 +279,10 @@ def _guesses(g2p: bool | None, words: int) -> bool:
     return words >= LEAST_G2P_WORDS if g2p is None else g2p
 
 
-def _pronouncer(lexicon: Lexicon) -> "Pronouncer":
+def _pronouncer(lexicon: Callable[[], Lexicon], cache: Path | None = None) -> "Pronouncer":
     from .g2p import Pronouncer  # It imports the kernels.
 
-    return Pronouncer(lexicon)
+    return Pronouncer.cached(lexicon, cache) if cache else Pronouncer.fit(lexicon())
 
 
 def _guess_notes(

@@ -96,6 +96,12 @@ class Vocabulary:
         placed = self.phones_of(self.first_pronunciation[self.index[word]])
         return [self.phones[phone // POSITIONS] for phone in placed.tolist()]
 
+    def ways(self, word: str) -> list[Pronunciation]:
+        numbers = range(*self.first_pronunciation[self.index[word] :][:2])
+        named = ([self.phones[n] for n in self.phones_of(way) // POSITIONS] for way in numbers)
+        chances = np.exp(-self.costs[numbers]).tolist()
+        return [Pronunciation((*own,), x) for own, x in zip(named, chances, strict=True)]
+
     def shortest_phones(self, words: Ints) -> Ints:
         """The placed phones of the quickest way to say the words."""
         spans = [np.empty(0, np.int32)]

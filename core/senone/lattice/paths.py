@@ -54,6 +54,24 @@ def costs_from_start(graph: Graph) -> Array:
     return _costs_from_start(graph.bounds, graph.arcs)
 
 
+def best_inputs(graph: Graph) -> Ints:
+    """The column of the scores that the best path reads in each frame."""
+    return _best_inputs(graph.bounds, graph.arcs, graph.final, costs_to_end(graph))
+
+
+@kernel
+def _best_inputs(bounds: Ints, arcs: Array, final: Floats, ahead: Array) -> Ints:
+    inputs, count, state = np.empty(len(final), np.int32), 0, 0
+    while ahead[state] < final[state]:
+        for index in range(bounds[2 * state], bounds[2 * state + 2]):
+            arc = arcs[index]
+            if arc.cost + ahead[arc.target] <= ahead[state]:
+                inputs[count] = arc.input
+                count, state = count + (arc.input != EPSILON), arc.target
+                break
+    return inputs[:count]
+
+
 @kernel
 def topological_order(bounds: Ints, arcs: Array, epsilons_only: bool) -> Ints:
     """Kahn's, breadth first. States on or after a cycle are left out."""

@@ -5,6 +5,9 @@ which also shares each path's words among the guess's slots: one for each word, 
 either side of it. Putting each slot's likeliest word in it cannot raise the average.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from senone.interfaces import Array, Ints, Word, WordLattice
@@ -40,6 +43,30 @@ def judged_words(lattice: WordLattice, minimize_risk: bool) -> list[Word]:
         Word(lattice.words[word], start, end, confidence)
         for word, (start, end), confidence in zip(*found, strict=True)
     ]
+
+
+def with_posteriors(parts: Sequence[WordLattice], words: Sequence[Word]) -> list[list[Word]]:
+    """The words of a path, for each part of its lattice."""
+    middles = [(word.start + word.end) / 2 for word in words]
+    edges = [0, *np.searchsorted(middles, [part.times[0] for part in parts[1:]]), len(words)]
+    found = []
+    for part, (first, last) in zip(parts, pairwise(edges), strict=True):
+        chances = slot_posteriors(part, own := words[first:last], 1)[0, 1::2].clip(max=1).round(4)
+        rated = zip(own, chances.tolist(), strict=True)
+        found.append([Word(word.word, word.start, word.end, chance) for word, chance in rated])
+    return found
+
+
+def slot_posteriors(lattice: WordLattice, words: Sequence[Word], scale: float) -> Array:
+    """(2, 2 * words + 1): how likely each word, and each gap around one, is to be right, with the
+    costs multiplied by `scale`; and the entropy of its slot."""
+    arcs, numbers = lattice.arcs.copy(), {word: n for n, word in enumerate(lattice.words)}
+    arcs["cost"] *= scale
+    slots = np.zeros(2 * len(words) + 1, np.int32)
+    slots[1::2] = [numbers.get(word.word, len(numbers)) for word in words]
+    posteriors, _ = _fill(arcs, _shares(arcs, len(lattice.times)), slots, len(numbers) + 1)
+    entropies = -(posteriors * np.log(posteriors + 1e-30)).sum(axis=1)
+    return np.array([posteriors[np.arange(len(slots)), slots], entropies])
 
 
 @kernel

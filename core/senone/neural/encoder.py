@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from senone.errors import SenoneError
-from senone.interfaces import Floats, Ints
+from senone.interfaces import Floats, FrameStream, Ints, Unstreamable
+from senone.windowing import chained, framewise
 
 from .layers import Block, Layer, Padding
 
@@ -32,7 +33,10 @@ class Encoder(nn.Module):
         self.stack: list[Layer] = []
         self.sizes, parameters = [size], 0
         """Of the input, and then after each layer; and so are `strides`."""
-        for layer in (layer for block in blocks for layer in block.layers(self.sizes[-1])):
+        self.owners: list[str] = []
+        """The name of each layer's block."""
+        for block, layer in ((b, layer) for b in blocks for layer in b.layers(self.sizes[-1])):
+            self.owners.append(type(block).__name__.lower())
             self.stack.append(layer)
             self.sizes.append(layer.size)
             if (
@@ -86,6 +90,16 @@ class Encoder(nn.Module):
                 padding = first.strided(stride)
                 frames = frames[:, : padding.time]
         return frames, padding
+
+    def stream(self) -> FrameStream:
+        mean, scale = self.mean.numpy(), self.scale.numpy()
+        streams = [framewise(lambda features: (features - mean) * scale)]
+        for layer, owner in zip(self.stack, self.owners, strict=True):
+            try:
+                streams.append(layer.stream())
+            except Unstreamable as why:
+                raise Unstreamable(f"Its block {owner} {why}") from None
+        return chained(streams)
 
     def encode(self, features: Floats, depth: int | None = None) -> Tensor:
         """(frames, size) for one utterance."""

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from senone.hmm.tree import restore_units, units_state
-from senone.interfaces import Array, Floats, Head, Ints, State, Units
+from senone.interfaces import Array, Floats, FrameStream, Head, Ints, State, Units
 from senone.storage import digest, nested, part_of
+from senone.windowing import chained, framewise
 
 from .encoder import Encoder
 from .hardware import inference
@@ -108,6 +109,18 @@ class FrameHead(NetworkHead):
         columns = slice(None) if outputs is None else outputs
         for scores in self.log_posteriors(features):
             yield scores[:, columns] - self.prior_scale * self.log_priors[columns]
+
+    def stream(self) -> FrameStream:
+        def score(encoded: Floats) -> Floats:
+            return np.asarray(self.log_softmax(torch.from_numpy(encoded)).numpy() - priors)
+
+        def stream(features: Floats, is_last: bool) -> Floats:
+            with inference():
+                return scores(features, is_last)
+
+        priors = self.prior_scale * self.log_priors
+        scores = chained([self.encoder.stream(), framewise(score)])
+        return stream
 
     def take_weights(self, other: NetworkHead) -> bool:
         """Those of the outputs that stand for the same thing."""

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from senone.interfaces import Component, OptionsT
+from senone.interfaces import Component, Floats, FrameStream, OptionsT, Unstreamable
+from senone.windowing import Windowed, framewise
 
 from .options import ActivationOptions
 
@@ -71,6 +72,8 @@ class Layer(nn.Module):
     stride: Fraction = Fraction(1)
     lookahead: int | None = 0
     """How many frames of input past its first an output depends on; None if on all."""
+    lookback: int | None = None
+    """And how many before its first; None if on all, or if unknown. Streaming needs both."""
     is_bottleneck = False
     """Whether this is the layer that `features_from` takes."""
     is_pretrained = False
@@ -80,6 +83,20 @@ class Layer(nn.Module):
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         raise NotImplementedError
+
+    def stream(self) -> FrameStream:
+        """A layer that keeps a state has its own."""
+        if self.lookahead is None or self.lookback is None:
+            raise Unstreamable("needs the whole utterance.")
+        if not (self.lookback or self.lookahead) and self.stride.numerator == 1:
+            return framewise(self._alone)
+        if self.stride.denominator > 1:
+            raise Unstreamable("adds frames, and also looks at their neighbours.")
+        return Windowed(self._alone, self.lookback, self.lookahead, int(self.stride))
+
+    def _alone(self, frames: Floats) -> Floats:
+        padding = Padding(torch.tensor([len(frames)]), len(frames))
+        return self.forward(torch.from_numpy(frames)[None], padding)[0].numpy()
 
 
 class Block(Component[OptionsT], ABC):

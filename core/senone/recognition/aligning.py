@@ -10,8 +10,8 @@ from senone.interfaces import Floats, Hypothesis, Utterance, Word
 from senone.kernels import in_threads
 
 from . import anchoring
+from .heard import WORDS_ALONE, Heard, hypothesis
 from .pipeline import Pipeline, Reader, Results
-from .searching import WORDS_ALONE, Heard, hypothesis
 from .timing import Clock, aligned_words
 from .window import Failure, Windows
 

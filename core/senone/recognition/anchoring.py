@@ -44,7 +44,7 @@ def biased(language: Language, words: Sequence[str]) -> Language:
     lm: NgramModel = (
         interpolate(models, [1 - OTHERS_SHARE, OTHERS_SHARE]) if models[1:] else models[0]
     )
-    return replace(known, lm=lm)
+    return replace(known, lm=lm, grammar=None)
 
 
 def anchors(written: Sequence[str], heard: Sequence[Word]) -> list[tuple[range, range]]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from senone.errors import SenoneError
 from senone.interfaces import AnyModel, Array, Floats, Head, Ints
-
-NO_FRAMES = np.zeros((0, 0), np.float32)
+from senone.windowing import NO_FRAMES
 
 
 class JointHead(Head):

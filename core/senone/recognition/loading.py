@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
+from senone.confidence.calibration import Calibration
+from senone.confidence.policy import Policy, Setup
 from senone.errors import Problem, SenoneError
 from senone.graph.caching import cached_graph
 from senone.graph.compilation import DecodingGraph
@@ -24,6 +26,7 @@ from senone.interfaces import (
     LabelDecoder,
     Place,
     SearchSettings,
+    UnitDecoder,
 )
 from senone.language.arpa import read_arpa
 from senone.language.knowledge import Language
@@ -31,7 +34,7 @@ from senone.language.pieces import Pieces
 from senone.lattice.rescoring import Rescoring
 from senone.plugins import installed
 from senone.run import Run, blaming_damage
-from senone.storage import digest, file_hash, load_arrays, save_arrays
+from senone.storage import digest, load_arrays, save_arrays
 
 from . import foreign, stored
 from .passes import Passes
@@ -39,6 +42,10 @@ from .pipeline import Pipeline
 from .request import Request
 from .searching import graph_advice
 
+WORD_FILES = ("lexicon", "lm", "grammar")
+NO_THRESHOLD = Problem(
+    "No threshold applies, as `senone calibrate` had another grammar, LM or decoder setting."
+)
 MISSING_WORD_COST = 2.0
 """How much rarer than its rarest word a rescoring LM takes a word that it lacks to be."""
 
@@ -57,6 +64,8 @@ class Parts:
     """Names its graph, and so stands for all of the above but the decoder."""
     compiled: bool | None = None
     """The `compile_lm` of that graph."""
+    calibration: Calibration = field(default_factory=Calibration)
+    policies: tuple[Policy, ...] = ()
 
 
 def open_model(request: Request, notes: list[Problem]) -> Pipeline:
@@ -74,15 +83,20 @@ def open_model(request: Request, notes: list[Problem]) -> Pipeline:
     with blaming_damage(run.folder):
         record, feeder = stored.stage_record(manifest, request.stage, run), None
         if earlier := stored.feeder_name(manifest, record):
-            files = {n: file for n, file in request.files.items() if n in ("lm", "lexicon")}
-            feeder = open_model(Request(request.model, (), earlier, files), notes)
+            files = {n: file for n, file in request.files.items() if n in WORD_FILES}
+            own: list[Problem] = []
+            feeder = open_model(Request(request.model, (), earlier, files), own)
+            notes += [note for note in own if note != NO_THRESHOLD]
         frontend, model, variants = stored.restore_stage(record, run)
         path, weights = run.language_path(manifest["language"]), None
         decoder = request.decoder(record["decoder"], {}, place := Place(run.manifest_path))
+        calibration = Calibration()
         # What was tuned for one kind of search does not suit the other.
         if isinstance(decoder, LabelDecoder) == record.get("by_labels", False):
             decoder = request.decoder(record["decoder"], record.get("tuned", {}), place)
             weights = SearchSettings(**{"prior_scale": model.head.prior_scale} | record["weights"])
+            if isinstance(decoder, UnitDecoder) == record.get("by_units", False):
+                calibration = Calibration(**record.get("calibration", {}))
         parts = Parts(
             model,
             decoder,
@@ -91,6 +105,8 @@ def open_model(request: Request, notes: list[Problem]) -> Pipeline:
             run.cache,
             str(record["graph"]),
             record["decoder"].get("compile_lm"),
+            calibration,
+            tuple(Policy(**policy) for policy in record.get("policies", ())),
         )
     return assemble(parts, request, feeder.frontend if feeder else frontend, feeder, notes)
 
@@ -109,7 +125,8 @@ def ctc_parts(
     key = digest(units.phones, units.tree.roots, units.outputs, language.facts())
     decoder = request.decoder(foreign.DECODER, {}, Place(request.model))
     cache = user_cache_path("senone")
-    weights = foreign.CLOSED_WEIGHTS if request.closed else foreign.WEIGHTS
+    is_closed = request.closed or "grammar" in request.files
+    weights = foreign.CLOSED_WEIGHTS if is_closed else foreign.WEIGHTS
     weights = weights if request.files else SearchSettings(1.0)
     return Parts(foreign.Scores(units), decoder, lambda: language, weights, cache, key)
 
@@ -123,7 +140,21 @@ def assemble(
 ) -> Pipeline:
     passes, settings, graph, rescoring = with_words(parts, request, notes)
     passes = replace(passes, feeder=feeder.passes.model) if feeder else passes
-    return Pipeline(frontend, passes, settings, graph, feeder, rescoring)
+    policy = chosen_policy(parts, request, notes)
+    return Pipeline(frontend, passes, settings, graph, feeder, rescoring, policy)
+
+
+def chosen_policy(parts: Parts, request: Request, notes: list[Problem]) -> Policy:
+    """A threshold promises nothing for other words or weights than it was found with."""
+    options = parts.decoder.options.model_dump(mode="json") | {"use": type(parts.decoder).__name__}
+    kept = (*request.policies, *parts.policies)
+    files = {name: own[:16] for name, own in request.hashes.items()}
+    setup = Setup(files=files, decoder=options, closed=request.closed)
+    if policy := next((policy for policy in kept if policy.setup.holds_for(setup)), None):
+        return policy
+    if kept:
+        notes.append(NO_THRESHOLD)
+    return Policy(calibration=parts.calibration, setup=setup)
 
 
 def with_words(
@@ -132,34 +163,46 @@ def with_words(
     files, key = request.files, parts.key
     has_words = parts.decoder.uses_graph
     for name, file in () if isinstance(parts.decoder, Decoder) else files.items():
-        if not (has_words and name in ("lm", "lexicon")):
-            lack = "makes no lattices and reads no graphs" if has_words else "uses no LM or lexicon"
+        if not (has_words and name in WORD_FILES):
+            lack = (
+                "makes no lattices and reads no graphs"
+                if has_words
+                else "uses no LM, lexicon or grammar"
+            )
             raise SenoneError(f"This decoder {lack}.{graph_advice(parts.model.head)}", Place(file))
     if "graph" in files and len(files) > 1:
         raise SenoneError(
             "A graph has its words and LM in it. Give it alone.", Place(files["graph"])
         )
+    if "grammar" in files and files.keys() & {"lm", "rescore"}:
+        raise SenoneError("A grammar takes the place of the LM. Give one.", Place(files["grammar"]))
     for file in files.values():
         if not file.is_file():  # What is cached goes by the content, which a pipe gives only once.
             raise SenoneError(
                 "There is no such file." if not file.exists() else "This must be a plain file.",
                 Place(file),
             )
-    hashes = {name: file_hash(files[name]) for name in ("lexicon", "lm") if name in files}
+    hashes = {name: request.hashes[name] for name in WORD_FILES if name in files}
     if hashes or request.closed is not None:
         key = digest(key, hashes, request.closed)
     language = _language(parts, request, stored.cache_path(parts.cache, "words", key), notes)
     if (compiled := getattr(parts.decoder.options, "compile_lm", None)) != parts.compiled:
         key = digest(key, compiled)
-    if len(language.lm.vocabulary) <= 2 and not language.spells_unknown:
+    if language.grammar and "rescore" in files:
+        raise SenoneError("This model has a grammar. Give --lm too.", Place(files["rescore"]))
+    if len(language.lm.vocabulary) <= 2 and not (language.spells_unknown or language.grammar):
         raise SenoneError("A closed vocabulary needs words. Give an LM or a lexicon.")
+    language = replace(language, grammar=None) if "graph" in files else language
+    language = replace(language, guesses=stored.cache_path(parts.cache, "g2p", key))
     passes = Passes(parts.model, parts.decoder, language)
     graph: Callable[[], DecodingGraph | None]
     graph = partial(passes.compile, stored.cache_path(parts.cache, "graph", key))
     if "graph" in files:
         graph = partial(fitting_graph, files["graph"], parts.model.head.units.outputs)
     rescoring = (
-        _rescoring(language, files["rescore"], parts.cache, key) if "rescore" in files else None
+        _rescoring(language, files["rescore"], parts.cache, digest(key, request.hashes["rescore"]))
+        if "rescore" in files
+        else None
     )
     return passes, passes.settings(parts.weights), graph, rescoring
 
@@ -174,9 +217,9 @@ def fitting_graph(path: Path, outputs: int) -> DecodingGraph:
 
 def _language(parts: Parts, request: Request, path: Path, notes: list[Problem]) -> Language:
     """Reading an ARPA file, or spelling all of its words, takes seconds. So the result is kept."""
-    lexicon, lm = request.files.get("lexicon"), request.files.get("lm")
+    lexicon, lm, grammar = map(request.files.get, WORD_FILES)
     pieces = Pieces.of(parts.model.head.units)
-    if is_kept := bool(lexicon or lm or pieces):
+    if is_kept := bool(lexicon or lm or grammar or pieces):
         with suppress(SenoneError):
             state, facts = load_arrays(path, mapped=True)
             notes += [Problem(message, Place(lm or lexicon or "")) for message in facts["notes"]]
@@ -186,7 +229,11 @@ def _language(parts: Parts, request: Request, path: Path, notes: list[Problem]) 
     language = language if request.closed is None else replace(language, closed=request.closed)
     if not is_kept:
         return language
-    language = language.with_files(lexicon, lm, own) if lexicon or lm else language
+    if grammar:
+        guesses = stored.cache_path(parts.cache, "g2p", parts.key)
+        language = replace(language, guesses=guesses).with_grammar(grammar, lexicon)
+    elif lexicon or lm:
+        language = language.with_files(lexicon, lm, own)
     with suppress(OSError):
         save_arrays(path, language.state(), language.facts() | {"notes": [n.message for n in own]})
     notes += own
@@ -205,6 +252,6 @@ def _rescoring(language: Language, path: Path, cache: Path, key: str) -> Rescori
         old, new = (ngram_graph(one, numbers, True) for one in (language.lm, lm))
         return DecodingGraph(old, new, ())
 
-    both = cached_graph(stored.cache_path(cache, "lms", digest(key, file_hash(path))), compile_both)
+    both = cached_graph(stored.cache_path(cache, "lms", key), compile_both)
     assert isinstance(both.lm, Graph)
     return Rescoring(both.graph, both.lm)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from senone.confidence.policy import Policy
 from senone.errors import SenoneError
 from senone.graph.caching import cached_graph
 from senone.graph.compilation import DecodingGraph, decoding_graph, phone_graph
@@ -32,6 +33,7 @@ from senone.plugins import installed
 
 from .joint import JointHead
 from .searching import Searcher
+from .verdict import Judge
 
 GRAPH_DECODER, LABEL_DECODER = "viterbi", "beam"
 FIRST_PASS_SHARE, LEAST_FIRST_BEAM = 0.6, 8.0
@@ -68,6 +70,11 @@ class Passes:
             )
         if isinstance(decoder, UnitDecoder) and units.blank is None:
             raise SenoneError(f"This decoder is for CTC. Use the decoder {GRAPH_DECODER}.")
+        if self.language.grammar and not isinstance(decoder, Decoder):
+            remedy = f"Use the decoder {GRAPH_DECODER}" if self.head.scores_frames else "Use an LM"
+            raise SenoneError(
+                f"This decoder cannot tell speech that is outside a grammar. {remedy}."
+            )
 
     @property
     def head(self) -> Head:
@@ -123,7 +130,12 @@ class Passes:
         rescoring: Rescoring | None = None,
     ) -> Searcher:
         given = self.searched_head, self.decoder, graph, self.language.normalizer
-        return Searcher(*given, settings, rescoring, self.model.label_heads)
+        lm = None if self.language.grammar else self.language.lm
+        return Searcher(*given, settings, rescoring, self.model.label_heads, lm)
+
+    def judge(self, policy: Policy) -> Judge:
+        language, raw = self.language, getattr(self.decoder.options, "posteriors", False)
+        return Judge(language.normalizer, policy, language.grammar, language.intents, raw)
 
     def features(
         self, features: Sequence[Floats], adaptations: Sequence[Array | None]

@@ -1,10 +1,11 @@
 """A stage's parts from samples to words, with those of any stage that makes its features."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from senone.confidence.policy import Policy
 from senone.corpus.speakers import speaker_windows
 from senone.graph.compilation import DecodingGraph
 from senone.interfaces import (
@@ -22,9 +23,11 @@ from senone.language.knowledge import Language, Sentences
 from senone.language.text import Normalizer
 from senone.lattice.rescoring import Rescoring
 
+from .heard import Heard, Wanted
 from .passes import Passes
-from .searching import Heard, Searcher, Wanted, hypothesis
+from .searching import Searcher
 from .speech import speech_pieces
+from .verdict import Judge
 from .window import Failure, Window, Windows
 
 USUAL_VALUES_PER_SECOND = 8000
@@ -42,6 +45,7 @@ class Pipeline:
     feeder: "Pipeline | None" = None
     """The earlier stage whose model makes this one's features. The frontend is then its own."""
     rescoring: Rescoring | None = None
+    policy: Policy = field(default_factory=Policy)
 
     @property
     def normalizer(self) -> Normalizer:
@@ -50,6 +54,10 @@ class Pipeline:
     @cached_property
     def searcher(self) -> Searcher:
         return self.passes.searcher(self.graph(), self.settings, self.rescoring)
+
+    @property
+    def judge(self) -> Judge:
+        return self.passes.judge(self.policy)
 
     def speaker_windows(
         self, utterances: Sequence[Utterance]
@@ -70,8 +78,18 @@ class Pipeline:
         read: Reader,
         wanted: Wanted,
     ) -> Results:
-        searcher, windows = self.searcher, self.windows(utterances, speakers, read)
-        heard: list[list[Heard]] = [[] for _ in utterances]
+        judge, windows = self.judge, self.windows(utterances, speakers, read)
+        heard = self.listen(windows, wanted := judge.wanting(wanted))
+        return [
+            Failure(u.id, windows.failures[n])
+            if n in windows.failures
+            else judge.result(u.id, heard[n], windows.seconds[n], wanted)
+            for n, u in enumerate(utterances)
+        ]
+
+    def listen(self, windows: Windows, wanted: Wanted) -> list[list[Heard]]:
+        """The pieces of each utterance."""
+        searcher, heard = self.searcher, [list[Heard]() for _ in windows.utterances]
 
         def hear(features: Floats, adaptation: Array | None, start: float) -> Heard:
             return searcher.hear(searcher.scores(features, adaptation), start, wanted)
@@ -81,12 +99,7 @@ class Pipeline:
             found = in_threads(lambda piece: hear(*piece), given)
             for piece, own in zip(window.pieces, found, strict=True):
                 heard[piece.utterance].append(own)
-        return [
-            Failure(u.id, windows.failures[n])
-            if n in windows.failures
-            else hypothesis(u.id, heard[n], windows.seconds[n], self.normalizer, wanted)
-            for n, u in enumerate(utterances)
-        ]
+        return heard
 
     def hear(
         self, window: Window, tokens: Sentences | None = None

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from numpy.typing import ArrayLike
 
+from senone.confidence.policy import Policy
 from senone.corpus.audio import conform, read_blocks, readable_duration
 from senone.corpus.reading import whole_file
 from senone.errors import Problem, SenoneError
@@ -17,10 +18,12 @@ from senone.kernels import in_threads
 from senone.language.knowledge import Language
 
 from .aligning import TRUSTED_SECONDS, align_by_anchors, align_by_force
+from .heard import Wanted
+from .hotwords import Hotwords, with_hotwords
 from .loading import open_model
 from .pipeline import Pipeline, Reader, Results
 from .request import PathLike, Request
-from .searching import Wanted
+from .streaming import USUAL_PAUSE, Stream
 from .window import Failure
 
 
@@ -29,6 +32,7 @@ class Recognizer:
     pipeline: Pipeline
     notes: tuple[Problem, ...] = ()
     """What had to be left out of a lexicon or LM given to `load`."""
+    without_hotwords: Pipeline | None = None
 
     @classmethod
     def load(
@@ -40,15 +44,17 @@ class Recognizer:
         lexicon: PathLike | None = None,
         rescore: PathLike | None = None,
         graph: PathLike | None = None,
+        grammar: PathLike | None = None,
+        hotwords: Hotwords | None = None,
         stage: str | None = None,
     ) -> Self:
         """Open a run's last stage, a name such as `hf:NAME`, or a file that `senone tune` wrote.
 
         `settings` are as for `--set`: `["decoder.beam=13"]`.
         """
-        return cls.open(
-            Request.of(model, settings, stage, lm=lm, lexicon=lexicon, rescore=rescore, graph=graph)
-        )
+        files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph}
+        opened = cls.open(Request.of(model, settings, stage, grammar=grammar, **files))
+        return opened if hotwords is None else opened.with_hotwords(hotwords)
 
     @classmethod
     def open(cls, request: Request) -> Self:
@@ -59,6 +65,26 @@ class Recognizer:
     def language(self) -> Language:
         return self.pipeline.passes.language
 
+    def with_hotwords(self, hotwords: Hotwords) -> Self:
+        """Another recogniser, which favours these in place of any that this one has."""
+        base = self.without_hotwords or self.pipeline
+        graph = with_hotwords(base.searcher, self.language, hotwords)
+        return replace(self, pipeline=replace(base, graph=lambda: graph), without_hotwords=base)
+
+    def with_policy(self, policy: Policy) -> Self:
+        """Such as the one that `senone.calibrate` found."""
+        own, base = (
+            p and replace(p, policy=policy) for p in (self.pipeline, self.without_hotwords)
+        )
+        return replace(self, pipeline=own or self.pipeline, without_hotwords=base)
+
+    def stream(
+        self, sample_rate: int | None = None, *, pause: float | None = USUAL_PAUSE, nbest: int = 0
+    ) -> Stream:
+        """For audio as it arrives, by default at the model's rate. An utterance ends after a pause
+        of so many seconds; with None, only when it is as long as one may be."""
+        return Stream(self.pipeline, sample_rate, pause, Wanted(nbest, confidence=True))
+
     def transcribe(
         self,
         audio: PathLike | ArrayLike,
@@ -67,10 +93,12 @@ class Recognizer:
         channel: int | None = None,
         nbest: int = 0,
         lattices: bool = False,
+        confidence: bool = True,
     ) -> Hypothesis:
-        """One recording: a file, or samples with their rate."""
+        """One recording: a file, or samples with their rate. It is quicker without `confidence`."""
         utterance, read = self._single(audio, sample_rate, channel, None)
-        return _sole(*self.pipeline.recognize([utterance], [[0]], read, Wanted(nbest, lattices)))
+        wanted = Wanted(nbest, lattices, confidence)
+        return _sole(*self.pipeline.recognize([utterance], [[0]], read, wanted))
 
     def align(
         self,
@@ -92,11 +120,16 @@ class Recognizer:
         return _sole(*align_by_force(self.pipeline, [utterance], [[0]], read))
 
     def transcribe_all(
-        self, recordings: Iterable[Utterance | PathLike], *, nbest: int = 0, lattices: bool = False
+        self,
+        recordings: Iterable[Utterance | PathLike],
+        *,
+        nbest: int = 0,
+        lattices: bool = False,
+        confidence: bool = True,
     ) -> Iterator[Hypothesis | Failure]:
         """A result for each, in order. A speaker's utterances are adapted to together."""
         utterances = [r if isinstance(r, Utterance) else whole_file(Path(r)) for r in recordings]
-        work = partial(self.pipeline.recognize, wanted=Wanted(nbest, lattices))
+        work = partial(self.pipeline.recognize, wanted=Wanted(nbest, lattices, confidence))
         return self._by_speaker(utterances, work)
 
     def align_all(

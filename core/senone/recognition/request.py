@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from senone.confidence.policy import Policy
 from senone.errors import Problem, SenoneError
 from senone.files import write_text
 from senone.interfaces import AnyDecoder, Options, Place
@@ -15,9 +17,10 @@ from senone.spec.choices import Choice, choose, written_path
 from senone.spec.document import as_node, as_yaml, read_document
 from senone.spec.merging import apply_settings, listed
 from senone.spec.validation import validate
+from senone.storage import file_hash
 
 PathLike = str | os.PathLike[str]
-FILES = ("lm", "lexicon", "rescore", "graph")
+FILES = ("lm", "lexicon", "rescore", "graph", "grammar")
 VOCABULARIES = {"language.vocabulary=open": False, "language.vocabulary=closed": True}
 SOURCE = re.compile(r"([a-z][a-z0-9-]+):(.*)")
 SUFFIXES = (".yaml", ".yml")
@@ -30,8 +33,10 @@ class Saved(Options):
     lexicon: Path | None = None
     rescore: Path | None = None
     graph: Path | None = None
+    grammar: Path | None = None
     settings: tuple[str, ...] = ()
     tuned: dict[str, float] = {}  # noqa: RUF012
+    policies: tuple[Policy, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Request:
     tuned: Mapping[str, float] | None = None
     """The decoder's options that `senone tune` chose. With None, those that the run has kept."""
     saved_in: Path | None = None
+    policies: tuple[Policy, ...] = ()
+    """What `senone calibrate` found, besides any that the run has kept."""
 
     @classmethod
     def of(
@@ -61,6 +68,7 @@ class Request:
             {**below.files, **given},
             below.tuned if stage in (None, below.stage) else None,
             below.saved_in,
+            below.policies if stage in (None, below.stage) else (),
         )
         for setting in request.decoder_settings:
             if setting.partition("=")[0].split(".")[0].strip() != "decoder":
@@ -84,6 +92,10 @@ class Request:
     def closed(self) -> bool | None:
         chosen = [VOCABULARIES[setting] for setting in self.settings if setting in VOCABULARIES]
         return chosen[-1] if chosen else None
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {name: file_hash(file) for name, file in self.files.items()}
 
     def inputs(self) -> list[Path]:
         """The files that decoding reads."""
@@ -124,7 +136,7 @@ class Request:
         model = prefix + (f"./{relative(name)}" if Path(name).exists() else name)
         saved: dict[str, Any] = {"model": model, "stage": self.stage, "settings": [*self.settings]}
         saved |= {name: relative(file) for name, file in self.files.items()}
-        saved |= {"tuned": dict(self.tuned or {})}
+        saved |= {"tuned": dict(self.tuned or {}), "policies": [p.stored() for p in self.policies]}
         write_text(path, as_yaml({key: value for key, value in saved.items() if value}))
 
     @classmethod
@@ -142,4 +154,6 @@ class Request:
         files = {
             name: written_path(file, place) for name in FILES if (file := getattr(saved, name))
         }
-        return cls(model, saved.settings, saved.stage, files, saved.tuned, path)
+        return cls(
+            model, saved.settings, saved.stage, files, saved.tuned or None, path, saved.policies
+        )

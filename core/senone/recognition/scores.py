@@ -1,22 +1,27 @@
 """Decoding the scores of anyone's model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from senone.confidence.policy import Policy
 from senone.errors import Problem, SenoneError
 from senone.graph.exchange import read_graph
 from senone.interfaces import Floats, Hypothesis, Place, SearchSettings
 from senone.kernels import in_threads
+from senone.language.knowledge import Language
 from senone.language.text import Normalizer
 
 from . import foreign
+from .heard import Wanted
+from .hotwords import Hotwords, with_hotwords
 from .loading import ctc_parts, with_words
 from .request import PathLike, Request
-from .searching import Searcher, Wanted, hypothesis
+from .searching import Searcher
+from .verdict import Judge
 
 NAME = "ScoreDecoder"
 MASKED = np.float32(-1e4)
@@ -27,10 +32,12 @@ FRAMES_AT_ONCE = 2000
 @dataclass(frozen=True)
 class ScoreDecoder:
     searcher: Searcher
+    judge: Judge
     columns: int | None
     """How many the scores must have. With None, any that cover the graph's will do."""
     notes: tuple[Problem, ...] = ()
     """What had to be left out of the LM."""
+    without_hotwords: tuple[Searcher, Language] | None = None
 
     @classmethod
     def for_ctc(
@@ -42,6 +49,8 @@ class ScoreDecoder:
         *,
         lexicon: PathLike | None = None,
         rescore: PathLike | None = None,
+        grammar: PathLike | None = None,
+        hotwords: Hotwords | None = None,
         vocabulary: str = "open",
         frame_rate: float = 50.0,
         text: Mapping[str, Any] | None = None,
@@ -65,10 +74,14 @@ class ScoreDecoder:
             [f"language.vocabulary={vocabulary}", *_settings(options)],
             list[Problem](),
         )
-        request = Request.of(NAME, settings, None, lm=lm, lexicon=lexicon, rescore=rescore)
+        request = Request.of(
+            NAME, settings, None, lm=lm, lexicon=lexicon, rescore=rescore, grammar=grammar
+        )
         parts = ctc_parts(request, tokens, blank, separator, frame_rate, text)
         passes, weights, graph, rescoring = with_words(parts, request, notes)
-        return cls(passes.searcher(graph(), weights, rescoring), len(tokens), (*notes,))
+        searcher, judge = passes.searcher(graph(), weights, rescoring), passes.judge(Policy())
+        made = cls(searcher, judge, len(tokens), (*notes,), (searcher, passes.language))
+        return made if hotwords is None else made.with_hotwords(hotwords)
 
     @classmethod
     def for_graph(
@@ -95,7 +108,15 @@ class ScoreDecoder:
             {"use": "viterbi", "look_ahead": 0}, {}, Place(NAME)
         )
         settings = SearchSettings(**{"lm_weight": 1.0} | decoder.options.fixed_weights)
-        return cls(Searcher(head, decoder, decoding, Normalizer(), settings), None)
+        searcher = Searcher(head, decoder, decoding, Normalizer(), settings)
+        return cls(searcher, Judge(searcher.normalizer, Policy()), None)
+
+    def with_hotwords(self, hotwords: Hotwords) -> Self:
+        """Another decoder, which favours these in place of any that this one has."""
+        if not self.without_hotwords:
+            raise SenoneError("Hotwords need the model's tokens. Use ScoreDecoder.for_ctc.")
+        graph = with_hotwords(*self.without_hotwords, hotwords)
+        return replace(self, searcher=replace(self.searcher, graph=graph))
 
     def decode(
         self,
@@ -104,12 +125,13 @@ class ScoreDecoder:
         *,
         nbest: int = 0,
         lattices: bool = False,
+        confidence: bool = False,
         threads: int | None = None,
     ) -> list[Hypothesis]:
         """One result for each utterance. `scores` is a list of (frames, columns) matrices, or one
         (utterances, frames, columns) array with the real `lengths`; of NumPy or torch."""
-        matrices, wanted = _matrices(scores, lengths), Wanted(nbest, lattices)
-        searcher = self.searcher
+        matrices, searcher = _matrices(scores, lengths), self.searcher
+        wanted = self.judge.wanting(Wanted(nbest, lattices, confidence))
 
         def decode(number: int) -> Hypothesis:
             matrix = self._checked(matrices[number], number)
@@ -117,7 +139,7 @@ class ScoreDecoder:
                 searcher.hear([matrix], 0.0, wanted),
                 len(matrix) / searcher.head.units.frame_rate,
             )
-            return hypothesis(str(number), [heard], seconds, searcher.normalizer, wanted)
+            return self.judge.result(str(number), [heard], seconds, wanted)
 
         if threads == 1 or len(matrices) < 2:
             return [*map(decode, range(len(matrices)))]

@@ -7,82 +7,39 @@ from typing import Any
 
 import numpy as np
 
+from senone.confidence import evidence
+from senone.confidence.traces import Traces, label_posteriors, path_traces
 from senone.errors import SenoneError
 from senone.graph.compilation import DecodingGraph
 from senone.interfaces import (
-    Alternative,
     AnyDecoder,
-    BestPath,
+    Array,
     Candidate,
     Decoder,
     Floats,
-    GraphSearch,
     Head,
-    Hypothesis,
-    Ints,
     LabelDecoder,
     Lattice,
     SearchSettings,
     UnitDecoder,
+    Units,
     Word,
     WordLattice,
 )
+from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
 from senone.lattice import lists
 from senone.lattice.determinization import determinize
+from senone.lattice.paths import best_inputs
 from senone.lattice.rescoring import Rescoring
-from senone.lattice.risk import judged_words
+from senone.lattice.risk import judged_words, slot_posteriors, with_posteriors
 from senone.lattice.words import parts_of, word_lattice
 
 from .candidates import candidate_words, timed_words
+from .feeding import Feeding
 from .frames import RepeatSkipper, prior_shift
+from .heard import WORDS_ALONE, Heard, Wanted
 from .timing import Clock, recognized_words, spelled_words, word_of
-
-MOST_ALTERNATIVES = 10_000
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Besides the best words."""
-
-    nbest: int = 0
-    lattices: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.nbest <= MOST_ALTERNATIVES:
-            raise SenoneError(f"An n-best list has from 1 to {MOST_ALTERNATIVES:,} entries.")
-
-
-WORDS_ALONE = Wanted()
-
-
-@dataclass(frozen=True)
-class Heard:
-    """In one piece of a recording."""
-
-    words: list[Word]
-    ranked: lists.Ranked = field(default_factory=list)
-    lattice: WordLattice | None = None
-
-
-@dataclass(frozen=True)
-class Finished:
-    """A search that has had all its scores. Its results count the frames that it skipped."""
-
-    search: GraphSearch
-    frames: int
-    real_frames: Ints | None
-
-    def best(self) -> BestPath:
-        path = self.search.best()
-        if self.real_frames is None:
-            return path
-        return BestPath(path.labels, self.real_frames[path.frames], path.cost, path.complete)
-
-    def lattice(self) -> Lattice:
-        lattice = self.search.lattice()
-        real = lattice.frames if self.real_frames is None else self.real_frames[lattice.frames]
-        return replace(lattice, frames=real)
 
 
 @dataclass(frozen=True)
@@ -97,6 +54,13 @@ class Searcher:
     rescoring: Rescoring | None = None
     heads: Mapping[str, Head] = field(default_factory=dict)
     """For a `LabelDecoder`."""
+    lm: NgramModel | None = None
+    """The graph's, for evidence."""
+
+    @property
+    def units(self) -> Units:
+        """Those of the graph."""
+        return self.head.units.labels if isinstance(self.decoder, LabelDecoder) else self.head.units
 
     def scores(self, features: Floats, adaptation: Any = None) -> Iterable[Floats]:
         """All of the search's input that does not depend on its settings."""
@@ -105,40 +69,53 @@ class Searcher:
             return [head.encode(features)]
         return head.score(features, adaptation) if self.graph else head.log_posteriors(features)
 
-    def search(self, scores: Iterable[Floats], lattice_beam: float = 0.0) -> Finished:
-        graph, decoder, blank = self.graph, self.decoder, self.head.units.blank
-        assert graph and isinstance(decoder, Decoder)
-        settings = (
-            replace(self._searching, lattice_beam=lattice_beam) if lattice_beam else self._searching
-        )
-        search, frames = decoder.start(graph.graph, settings, graph.lm), 0
-        skipper = None if blank is None else RepeatSkipper(decoder.options.skip_margin)
-        for chunk in scores:
-            shifted = chunk if self.shift is None else chunk[:, : len(self.shift)] + self.shift
-            search.feed(skipper.thinned(shifted) if skipper else shifted)
-            frames += len(chunk)
-        return Finished(search, frames, skipper.frames() if skipper else None)
+    def search(self, scores: Iterable[Floats], lattice_beam: float = 0.0) -> Feeding:
+        return _fed(self._start(lattice_beam, False), scores)
 
     def hear(
         self, scores: Iterable[Floats], start: float = 0.0, wanted: Wanted = WORDS_ALONE
     ) -> Heard:
         clock = Clock(start, self.head.units.frame_rate)
-        if not isinstance(self.decoder, Decoder):
-            if wanted.lattices or (wanted.nbest and isinstance(self.decoder, UnitDecoder)):
-                raise SenoneError(f"This decoder makes no lattices.{graph_advice(self.head)}")
-            if isinstance(self.decoder, UnitDecoder):
-                return self._spell(scores, clock)
-            return self._extend(np.concatenate([*scores]), clock, wanted.nbest)
-        options, graph = self.decoder.options, self.graph
-        assert graph
-        if not (options.posteriors or options.mbr or self.rescoring or wanted != WORDS_ALONE):
-            finished = self.search(scores)
-            return Heard(recognized_words(finished.best(), finished.frames, graph, clock))
-        lattice = self.words_of(self.search(scores, options.lattice_beam).lattice(), clock)
-        parts = parts_of(lattice)
-        words = [word for part in parts for word in judged_words(part, options.mbr)]
+        if isinstance(self.decoder, Decoder):
+            return self.conclude(_fed(self.begin(wanted), scores), clock, wanted)
+        self.require(wanted)
+        if isinstance(self.decoder, UnitDecoder):
+            return self._spell([*scores] if wanted.confidence else scores, clock, wanted)
+        return self._extend(np.concatenate([*scores]), clock, wanted)
+
+    def require(self, wanted: Wanted) -> None:
+        lacks_lists = wanted.nbest and isinstance(self.decoder, UnitDecoder)
+        if lacks_lists or (wanted.lattices and not isinstance(self.decoder, Decoder)):
+            raise SenoneError(f"This decoder makes no lattices.{graph_advice(self.head)}")
+
+    def begin(self, wanted: Wanted) -> Feeding:
+        beam = self.decoder.options.lattice_beam * self._needs_lattice(wanted)
+        return self._start(beam, wanted.confidence)
+
+    def conclude(self, feeding: Feeding, clock: Clock, wanted: Wanted) -> Heard:
+        assert self.graph
+        if not self._needs_lattice(wanted):
+            return Heard(recognized_words(feeding.best(), feeding.frames, self.graph, clock))
+        best, paths, options = feeding.best(), feeding.lattice(), self.decoder.options
+        parts, found = parts_of(lattice := self.words_of(paths, clock)), None
+        if options.mbr or self.rescoring:
+            chosen = [judged_words(part, options.mbr) for part in parts]
+        else:  # The lattice might break a tie between homophones the other way.
+            chosen = with_posteriors(
+                parts, recognized_words(best, feeding.frames, self.graph, clock)
+            )
+        words = [word for own in chosen for word in own]
+        if wanted.confidence and words:
+            flat = _flat_posteriors(parts, chosen)
+            given = (
+                np.concatenate(feeding.kept),
+                best_inputs(paths.graph),
+                feeding.searched_frames(),
+            )
+            traces = path_traces(self.head, *given, paths.frames, clock.start)
+            found = evidence.gather(words, traces, self.lm, flat, best.complete)
         ranked = lists.joined([lists.nbest(part, wanted.nbest) for part in parts], wanted.nbest)
-        return Heard(words, ranked, lattice if wanted.lattices else None)
+        return Heard(words, ranked, lattice if wanted.lattices else None, found)
 
     def candidates(self, encoded: Floats) -> list[tuple[Candidate, list[Word]]]:
         """Those of a `LabelDecoder`, the best first. The times of their words count labels."""
@@ -173,37 +150,63 @@ class Searcher:
         frames = self.decoder.options.look_ahead * units.frame_rate * lasts
         return replace(self.settings, look_ahead=frames)
 
-    def _extend(self, encoded: Floats, clock: Clock, count: int) -> Heard:
+    def _needs_lattice(self, wanted: Wanted) -> bool:
+        options = self.decoder.options
+        return bool(options.posteriors or options.mbr or self.rescoring or wanted != WORDS_ALONE)
+
+    def _start(self, lattice_beam: float, keeps: bool) -> Feeding:
+        graph, decoder, settings = self.graph, self.decoder, self._searching
+        assert graph and isinstance(decoder, Decoder)
+        settings = replace(settings, lattice_beam=lattice_beam) if lattice_beam else settings
+        skips = self.head.units.blank is not None
+        skipper = RepeatSkipper(decoder.options.skip_margin) if skips else None
+        return Feeding(decoder.start(graph.graph, settings, graph.lm), self.shift, skipper, keeps)
+
+    def _extend(self, encoded: Floats, clock: Clock, wanted: Wanted) -> Heard:
         if not (found := self.candidates(encoded)):
             return Heard([], [(0.0, ())])
         ranked = [(one.cost, tuple(word.word for word in words)) for one, words in found]
-        best, words = found[0]
-        return Heard(timed_words(words, best, self.head.units, clock), ranked if count else [])
+        best, words = found[0][0], timed_words(found[0][1], found[0][0], self.head.units, clock)
+        heard = Heard(words, ranked if wanted.nbest else [])
+        if not wanted.confidence:
+            return heard
+        spread = np.zeros(len(encoded))  # Labels have no score of their own.
+        spread[best.spans[:, 0].clip(0, len(encoded) - 1)] = 1
+        spread *= max(-best.score, 0) / self.head.lm_weight / max(spread.sum(), 1)
+        traces, complete = (
+            Traces(clock.start, clock.frame_rate, spread),
+            bool(best.path is None or best.path.complete),
+        )
+        return replace(heard, evidence=evidence.gather(words, traces, self.lm, None, complete))
 
-    def _spell(self, scores: Iterable[Floats], clock: Clock) -> Heard:
+    def _spell(self, scores: Iterable[Floats], clock: Clock, wanted: Wanted) -> Heard:
         assert isinstance(self.decoder, UnitDecoder)
         search, frames = self.decoder.start(self.head.units), 0
         for chunk in scores:
             search.feed(chunk)
             frames += len(chunk)
-        return Heard(spelled_words(search.best(), frames, self.head.units, self.normalizer, clock))
+        words = spelled_words(
+            path := search.best(), frames, self.head.units, self.normalizer, clock
+        )
+        if not (wanted.confidence and frames):
+            return Heard(words)
+        inputs = np.repeat(path.labels, np.diff(path.frames, append=frames))
+        sureness = label_posteriors(np.concatenate([*scores]), inputs)
+        traces = Traces(clock.start, clock.frame_rate, -np.log(sureness), sureness**2)
+        return Heard(words, evidence=evidence.gather(words, traces, None))
+
+
+def _fed(feeding: Feeding, scores: Iterable[Floats]) -> Feeding:
+    for chunk in scores:
+        feeding.feed(chunk)
+    return feeding
+
+
+def _flat_posteriors(parts: Sequence[WordLattice], words: Sequence[list[Word]]) -> Array:
+    """Two parts share the gap between them."""
+    found = [slot_posteriors(*pair, evidence.FLAT_SCALE) for pair in zip(parts, words, strict=True)]
+    return np.hstack([found[0], *(own[:, 1:] for own in found[1:])])
 
 
 def graph_advice(head: Head) -> str:
     return " Add --set decoder=viterbi." * head.scores_frames
-
-
-def hypothesis(
-    name: str, pieces: Sequence[Heard], seconds: float, normalizer: Normalizer, wanted: Wanted
-) -> Hypothesis:
-    words = tuple(word for piece in pieces for word in piece.words)
-    text = normalizer.join([word.word for word in words])
-    if wanted == WORDS_ALONE:
-        return Hypothesis(name, text, words, seconds)
-    ranked = lists.joined([piece.ranked for piece in pieces], wanted.nbest) if wanted.nbest else []
-    costs: dict[str, float] = {}
-    for cost, said in ranked:
-        costs.setdefault(normalizer.join(said), round(cost - ranked[0][0], 3))
-    alternatives = tuple(Alternative(*pair) for pair in costs.items())
-    lattices = tuple(piece.lattice for piece in pieces if piece.lattice)
-    return Hypothesis(name, text, words, seconds, None, alternatives, lattices)

@@ -1,5 +1,7 @@
 """Taking a stage's components out of a run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,14 @@ def stage_record(manifest: dict[str, Any], name: str | None, run: Run) -> dict[s
         raise SenoneError(f'There is no stage "{name}". {suggest(name, stages)}', Place(run.folder))
     record: dict[str, Any] = stages[name or [*stages][-1]]
     return record
+
+
+@contextmanager
+def changing(run: Run, stage: str | None) -> Iterator[dict[str, Any]]:
+    """A stage's record, which is then written back."""
+    with run.writing():
+        yield stage_record(manifest := run.manifest(), stage, run)
+        run.write_manifest(manifest)
 
 
 def feeder_name(manifest: dict[str, Any], record: dict[str, Any]) -> str | None:

@@ -98,7 +98,8 @@ def _locate_files(
         for part in ("train", "dev", "test")
     }
     files = {
-        key: locate(getattr(language, key), ("language", key), root) for key in ("lexicon", "lm")
+        key: locate(getattr(language, key), ("language", key), root)
+        for key in ("lexicon", "lm", "grammar")
     }
     return data.model_copy(update={"root": root, **parts}), language.model_copy(update=files)
 

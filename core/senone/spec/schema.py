@@ -15,7 +15,7 @@ STAGE_KEYS = ("name", *SOURCE_KEYS, *STAGE_KINDS, "augment", "training")
 LIST_KEYS = ("model", "loss", "augment")
 NETWORK_NAME = "network"
 COMPONENT_KEYS = (*STAGE_KINDS, "decoder")
-Column = Literal["id", "audio", "text", "speaker", "session", "start", "end", "channel"]
+Column = Literal["id", "audio", "text", "speaker", "session", "start", "end", "channel", "intent"]
 SHARE = re.compile(r"(\d+(?:\.\d+)?) ?%")
 
 
@@ -83,6 +83,7 @@ class DataSection(Options):
 class LanguageSection(Options):
     lexicon: Path | None = None
     lm: Path | None = None
+    grammar: Path | None = None
     order: int = Field(3, ge=1, le=6)
     unheard_phones: Literal["error", "skip"] = "error"
     vocabulary: Literal["open", "closed"] = "open"

@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from senone.confidence.calibration import ADAPTED_MARGIN, MARGIN, Calibration
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
 from senone.events import Step
 from senone.graph.compilation import DecodingGraph
 from senone.interfaces import Array, SearchSettings
 from senone.language.ngram import NgramModel
+from senone.recognition.heard import WITH_EVIDENCE, example
 from senone.recognition.searching import Searcher
 from senone.recognition.stored import cache_path
 from senone.tuning.scored import ScoredSet, affordable, fair_sample, scores_of
@@ -26,6 +28,7 @@ MOST_WATCHED_NGRAMS, WATCHED_WORDS = 20_000, 3000
 class DevDecoding:
     settings: SearchSettings
     """Once they are tuned."""
+    calibration = Calibration()
 
     def __init__(self, parts: Assembly, keys: StageKeys, shop: Workshop) -> None:
         self.parts, self.shop, self.prepared = parts, shop, shop.prepared
@@ -46,19 +49,29 @@ class DevDecoding:
         step.measure(f"dev {self.error_name}{reduced}", 100 * counts.rate)
 
     def tune(self, features: FeatureSet, compiling: Step, step: Step) -> dict[str, Any]:
-        """Compile the graph, and pick the decoder's weights."""
+        """Compile the graph, pick the decoder's weights, and calibrate its confidence."""
         compiling.progress(0)
         searcher = self.parts.passes.searcher(self._tuning_graph, self.parts.passes.settings())
+        searcher = replace(searcher, lm=self.prepared.tuning_lm)
         compiling.progress(1)
         step.progress(0)
         dev, self.settings = self._scored(features, TUNING_SECONDS, searcher), searcher.settings
         if searcher.graph:
             self.settings, *_ = tune_weights(dev, searcher, step.part(0.5, 0.85))
-        counts, _ = dev.errors(replace(searcher, settings=self.settings), step.part(0.85, 0.99))
+        tuned = replace(searcher, settings=self.settings)
+        heard, _ = dev.heard(tuned, WITH_EVIDENCE, step.part(0.85, 0.99))
+        counts = dev.counted(heard, searcher.normalizer)
+        models, examples = (
+            (self.parts.model, self.parts.passes.feeder),
+            map(example, dev.references, heard),
+        )
+        margin = ADAPTED_MARGIN if any(model and model.adapts for model in models) else MARGIN
+        self.calibration = Calibration.fit([*examples], margin=margin)
         step.measure(f"dev {self.error_name}", 100 * counts.rate)
         step.progress(1)
         return {
             "weights": self.settings.weights,
+            "calibration": self.calibration.model_dump(mode="json"),
             "dev": {self.error_name.lower(): round(100 * counts.rate, 2), "words": counts.total},
         }
 
@@ -87,14 +100,18 @@ class DevDecoding:
     def _graph(self, lm: NgramModel, closed: bool = False) -> DecodingGraph | None:
         passes = self.parts.passes
         lm = lm.restricted(passes.vocabulary.is_word) if passes.language.pieces else lm
-        language = replace(passes.language, lm=lm, closed=closed or passes.language.closed)
+        language = replace(
+            passes.language, lm=lm, closed=closed or passes.language.closed, grammar=None
+        )
         return replace(passes, language=language).compile(None, self.shop.phone_graph)
 
     @cached_property
     def _tuning_graph(self) -> DecodingGraph | None:
-        """The graph for decoding is stored on the way."""
-        graph, tuning_lm = self.graph(), self.prepared.tuning_lm
-        return graph if tuning_lm is self.prepared.language.lm else self._graph(tuning_lm)
+        """The graph for decoding is stored on the way. Dev may not keep to a grammar."""
+        graph, language, tuning_lm = self.graph(), self.prepared.language, self.prepared.tuning_lm
+        return (
+            graph if tuning_lm is language.lm and not language.grammar else self._graph(tuning_lm)
+        )
 
     @cached_property
     def _watching_lm(self) -> NgramModel:

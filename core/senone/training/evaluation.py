@@ -32,6 +32,9 @@ def evaluate(work: StageWork) -> tuple[list[Hypothesis], Any, float | None]:
     references = [Reference(u.id, u.text or "", u.speaker) for u in utterances]
     heard = {hypothesis.id: hypothesis.text for hypothesis in hypotheses}
     summary = score(references, heard, recognizer.language.normalizer).summary()
+    if labelled := {u.id: u.intent.casefold() for u in utterances if u.intent}:
+        right = sum((one.intent or "").casefold() == labelled.get(one.id) for one in hypotheses)
+        summary["intent_accuracy"] = round(100 * right / len(labelled), 2)
     speed = round(sum(hypothesis.duration for hypothesis in hypotheses) / seconds, 1)
     step.measure(f"test {work.decoding.error_name}", summary[work.decoding.error_name.lower()])
     step.progress(1)

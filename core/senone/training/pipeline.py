@@ -14,7 +14,7 @@ from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError
 from senone.events import Listener, ignore
 from senone.files import replacing, write_text
-from senone.interfaces import Hypothesis, Job, LabelDecoder, Place, Utterance
+from senone.interfaces import Hypothesis, Job, LabelDecoder, Place, UnitDecoder, Utterance
 from senone.kernels import single_threaded_blas
 from senone.recognition.request import PathLike
 from senone.run import Run
@@ -131,6 +131,7 @@ def _train_stages(shop: Workshop, keys: RunKeys) -> tuple[list[dict[str, Any]], 
         trained, started = work.train(), time.monotonic()
         record = stage.resolved() | {"decoder": stage.decoder.resolved()}
         record |= {"by_labels": isinstance(work.parts.passes.decoder, LabelDecoder)}
+        record |= {"by_units": isinstance(work.parts.passes.decoder, UnitDecoder)}
         record |= {"key": work.keys.model, "graph": work.keys.graph}
         record |= {"processes": trained["processes"]}
         record |= {"size": dict(work.parts.model.describe()), **work.tune()}
@@ -191,6 +192,7 @@ def manifest_row(utterance: Utterance) -> dict[str, Any]:
         "speaker": utterance.speaker,
         "session": utterance.session,
         "text": utterance.text,
+        "intent": utterance.intent,
     }
     return {key: value for key, value in row.items() if value is not None}
 

@@ -1,11 +1,12 @@
 """Reading all that a spec names, apart from the audio."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from senone.corpus.splits import Splits
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Utterance
+from senone.language.intents import IntentClassifier
 from senone.language.knowledge import Language, build_language, estimate_lm, read_language_files
 from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
@@ -32,6 +33,8 @@ def prepare(spec: Spec, splits: Splits, problems: list[Problem]) -> Preparation:
         raise SenoneError(problems)
     notes = [*splits.notes]
     language = build_language(spec.language, normalizer, sentences, lexicon, lm, notes)
+    if labelled := [(normalizer.words(u.text or ""), u.intent) for u in learnt if u.intent]:
+        language = replace(language, intents=IntentClassifier.fit(*zip(*labelled, strict=True)))
     if not any(normalizer.words(utterance.text or "") for utterance in splits.dev):
         message = (
             "The dev set has no words, so nothing can be tuned on it. Give another in data.dev."

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from senone.confidence.calibration import Calibration
+from senone.confidence.policy import Policy
 from senone.corpus.features import usual_rate
 from senone.errors import Problem
 from senone.events import Planned, Step
@@ -18,7 +20,7 @@ from senone.language.variants import Variants, count_variants
 from senone.recognition.pipeline import Pipeline
 from senone.run import restore_state, stored_state
 from senone.spec import Stage
-from senone.storage import load_arrays, save_arrays
+from senone.storage import load_arrays, pack_strings, save_arrays, unpack_strings
 
 from .assembly import Assembly
 from .dataset import TrainingSet
@@ -87,6 +89,9 @@ class StageWork:
         with self.shop.alone() as leads:
             record = decoding.tune(dev, self.step(GRAPH), self.step(TUNING)) if leads else record
         decoding.settings = SearchSettings(*self.shop.team.agreed(*record["weights"].values()))
+        own = {"json": pack_strings([decoding.calibration.model_dump_json()])}
+        (leaders,), *_ = self.shop.team.gather([own])
+        decoding.calibration = Calibration.model_validate_json(*unpack_strings(leaders["json"]))
         return record
 
     def pipeline(self) -> Pipeline:
@@ -95,7 +100,8 @@ class StageWork:
             self.decoding,
             self.feeder.pipeline() if self.feeder else None,
         )
-        return Pipeline(parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder)
+        given = parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder
+        return Pipeline(*given, policy=Policy(calibration=decoding.calibration))
 
     def _fit(self) -> dict[str, Any]:
         parts, team, started = self.parts, self.shop.team, time.monotonic()

@@ -88,12 +88,8 @@ def tune(
 
 
 def keep_in_run(request: Request, options: dict[str, float]) -> None:
-    run = Run(Path(request.model))
-    with run.writing():
-        manifest = run.manifest()
-        record = stored.stage_record(manifest, request.stage, run)
+    with stored.changing(Run(Path(request.model)), request.stage) as record:
         record["tuned"] = options
-        run.write_manifest(manifest)
 
 
 def _scored(

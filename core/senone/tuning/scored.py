@@ -14,6 +14,8 @@ from senone.corpus.rows import Rows, write_rows
 from senone.events import SILENT, Step
 from senone.interfaces import Array, Floats
 from senone.kernels import in_threads
+from senone.language.text import Normalizer
+from senone.recognition.heard import WORDS_ALONE, Heard, Wanted
 from senone.recognition.searching import Searcher
 from senone.scoring import Counts, count_errors
 
@@ -44,17 +46,23 @@ class ScoredSet:
 
     def errors(self, searcher: Searcher, step: Step = SILENT) -> tuple[Counts, float]:
         """And the seconds that one thread would spend in the search."""
+        heard, seconds = self.heard(searcher, WORDS_ALONE, step)
+        return self.counted(heard, searcher.normalizer), seconds
 
-        def decode(number: int) -> tuple[list[str], float]:
+    def heard(
+        self, searcher: Searcher, wanted: Wanted, step: Step
+    ) -> tuple[list[list[Heard]], float]:
+        def decode(number: int) -> tuple[Heard, float]:
             scores, started = self.scores[number], time.thread_time()
-            words = searcher.hear([scores]).words
-            return [word.word for word in words], time.thread_time() - started
+            return searcher.hear([scores], 0.0, wanted), time.thread_time() - started
 
         count = len(self.scores)
-        said, seconds = zip(*step.track(in_threads(decode, range(count)), count), strict=True)
-        texts = (searcher.normalizer.join(w for n in own for w in said[n]) for own in self.pieces)
-        found = map(count_errors, self.references, map(searcher.normalizer.words, texts))
-        return sum(found, Counts()), sum(seconds)
+        found, seconds = zip(*step.track(in_threads(decode, range(count)), count), strict=True)
+        return [[found[number] for number in own] for own in self.pieces], sum(seconds)
+
+    def counted(self, heard: Sequence[Sequence[Heard]], normalizer: Normalizer) -> Counts:
+        texts = (normalizer.join(w.word for piece in own for w in piece.words) for own in heard)
+        return sum(map(count_errors, self.references, map(normalizer.words, texts)), Counts())
 
 
 def affordable(searcher: Searcher, seconds: float) -> float:

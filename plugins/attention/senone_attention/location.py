@@ -49,7 +49,8 @@ class LocationDecoder(AttendingDecoder):
         attended = Products(values, values.new_zeros(steps, rows, 1, values.shape[2]))
         # tanh(x) is 2 sigmoid(2x) - 1, which is quicker, and softmax ignores the 1.
         keys, location, query, energy = (
-            2 * x for x in (keys, self.location.weight.T, self.query.weight.T, self.energy.weight[0])
+            2 * x
+            for x in (keys, self.location.weight.T, self.query.weight.T, self.energy.weight[0])
         )
         places, hiddens, contexts = _places(time, bias.device), [], []
         zero, bias = nothing[:, :1], bias.flatten()

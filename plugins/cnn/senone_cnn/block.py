@@ -38,7 +38,7 @@ class Convolution(Layer):
         self.size = math.ceil(self.bins / options.pool) * self.channels
         self.stride = Fraction(stride)
         self.kernel, self.dilation, self.pool = options.kernel, dilation, options.pool
-        self.lookahead = self.reach = dilation * (options.kernel // 2)
+        self.lookback = self.lookahead = self.reach = dilation * (options.kernel // 2)
         alike = (stride, size, channels) == (1, self.size, self.channels)
         self.residual = options.residual and alike
         self.filters = self.make_filters(channels, self.channels * Activation.fan(options))

@@ -10,6 +10,7 @@ LAYOUTS = {
     "table": ("table:Table", "A CSV or TSV file with a row for each utterance"),
     "common-voice": ("common_voice:CommonVoice", "A Common Voice TSV file beside clips/"),
     "jsonl": ("jsonl:JsonLines", "A JSON object on each line, as in NeMo's manifests"),
+    "queue": ("reviewed:Reviewed", "The answers in a queue of `senone review`"),
     "folder": ("folder:Folder", "Audio files with a text, TextGrid or ELAN file beside each"),
 }
 

@@ -21,6 +21,7 @@ SYNONYMS = {
     "end": "end endtime stop stoptime tmax",
     "duration": "duration dur",
     "channel": "channel",
+    "intent": "intent intentname intentlabel intentclass",
 }
 UNIT = re.compile(r"[\W_]+(?:(ms|msec|milliseconds)|s|secs?|seconds|h*:?m+:s+\S*?)\W*$", re.I)
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d\d?)?) ?(ms|s)?", re.I)
@@ -75,7 +76,8 @@ def utterance_from(
         raise ValueError("This row names no audio file.")
     audio = stretch(Audio(finder.locate(fields["audio"])), fields, in_ms)
     speaker, session = fields.get("speaker") or None, fields.get("session") or None
-    return Utterance(fields.get("id", ""), audio, fields.get("text"), speaker, place, session)
+    name, text, intent = fields.get("id", ""), fields.get("text"), fields.get("intent") or None
+    return Utterance(name, audio, text, speaker, place, session, intent)
 
 
 def stretch(audio: Audio, fields: Mapping[str, str], in_ms: Sequence[str] = ()) -> Audio:

@@ -22,7 +22,8 @@ class Dnn(Block[DnnOptions]):
 class Window(Layer):
     def __init__(self, size: int, width: int) -> None:
         super().__init__()
-        self.size, self.width, self.lookahead = size * width, width, width // 2
+        self.size, self.width = size * width, width
+        self.lookback = self.lookahead = width // 2
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         offsets = torch.arange(self.width, device=frames.device) - self.width // 2
@@ -31,6 +32,8 @@ class Window(Layer):
 
 
 class Dense(Layer):
+    lookback = 0
+
     def __init__(self, inputs: int, options: DnnOptions) -> None:
         super().__init__()
         self.size = options.size
@@ -44,7 +47,7 @@ class Dense(Layer):
 class Bottleneck(Layer):
     """It is linear, since Gaussians fit the outputs of a ReLU badly."""
 
-    is_bottleneck = True
+    is_bottleneck, lookback = True, 0
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()

@@ -23,8 +23,9 @@ class FbankOptions(Options):
     """Where the highest filter ends. By default, half the sample rate."""
     level: bool = True
     """Bring each recording's speech to one level, and floor what lies far below it."""
-    normalize: Literal["speaker", "recording", "none"] = "speaker"
-    """Whose mean is subtracted. With little speech, it leans on the training data's."""
+    normalize: Literal["speaker", "recording", "running", "none"] = "speaker"
+    """Whose mean is subtracted. With little speech, it leans on the training data's. Running
+    takes the mean and the level from the past alone, so that the model can stream."""
     variance: bool = False
     """Also divide by the standard deviation."""
     deltas: int = Field(0, ge=0, le=3)

@@ -1,16 +1,19 @@
 """The two frontends, which differ in one matrix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from senone.context import DELTA_REACH, delta_matrix, splice
-from senone.interfaces import Array, Floats, Frontend, State
+from senone.interfaces import Array, Floats, FrameStream, Frontend, State, Unstreamable
+from senone.windowing import Windowed, chained, framewise
 
 from . import FbankOptions, MfccOptions, bandwidth
 from .mel import MelSpectrum, cepstral_matrix
 from .normalization import log_energies, moments
+from .running import RunningLevel, RunningMoments
 
 HIGHEST_DEFAULT_RATE = 16000
 MelOptions = TypeVar("MelOptions", bound=FbankOptions)
@@ -35,13 +38,14 @@ class MelFrontend(Frontend[MelOptions], Generic[MelOptions]):
 
     @property
     def lookahead(self) -> int | None:
-        if self.options.level or self.options.normalize != "none":
+        options = self.options
+        if options.normalize != "running" and (options.level or options.normalize != "none"):
             return None
-        return self.options.deltas * DELTA_REACH + self.options.splice
+        return options.deltas * DELTA_REACH + options.splice
 
     def extract(self, samples: Floats) -> Floats:
         """The log energies, and last the frame's weight in the mean."""
-        return np.column_stack(log_energies(self.spectrum.energies(samples), self.options.level))
+        return np.column_stack(self._leveller()(self.spectrum.energies(samples)))
 
     def fit(self, extracted: Sequence[Floats]) -> None:
         self.products = bandwidth.products(
@@ -50,25 +54,60 @@ class MelFrontend(Frontend[MelOptions], Generic[MelOptions]):
         self.prior = moments(map(self._values, extracted), np.zeros_like(self.prior))
 
     def finish(self, extracted: Sequence[Floats]) -> Iterator[Floats]:
-        options, pooled = self.options, None
-        if options.normalize == "speaker" and len(extracted) > 1:
+        pooled = None
+        if self.options.normalize == "speaker" and len(extracted) > 1:
             pooled = moments(map(self._values, extracted), self.prior)
-        for frames, weights in map(self._values, extracted):
-            if options.normalize != "none":
+        for own in extracted:
+            yield self._in_context(self._normalizer(pooled)(own))
+
+    def stream(self) -> FrameStream:
+        if (reach := self.lookahead) is None:
+            raise Unstreamable(
+                "Its frontend takes the level and the mean from the whole recording. Train it with"
+                " normalize: running."
+            )
+        level, normalize, held = self._leveller(), self._normalizer(), np.zeros(0, np.float32)
+
+        def extract(samples: Floats) -> Floats:
+            nonlocal held
+            energies = self.spectrum.energies(held := np.concatenate([held, samples]))
+            held = held[len(energies) * self.spectrum.shift :]
+            return normalize(np.column_stack(level(energies)))
+
+        return chained([framewise(extract), Windowed(self._in_context, reach, reach)])
+
+    def _leveller(self) -> Callable[[Floats], tuple[Floats, Floats]]:
+        if self.options.level and self.options.normalize == "running":
+            return RunningLevel(self.frame_rate)
+        return partial(log_energies, level=self.options.level)
+
+    def _normalizer(self, pooled: Array | None = None) -> Callable[[Floats], Floats]:
+        options, running = self.options, RunningMoments(self.prior)
+
+        def normalize(extracted: Floats) -> Floats:
+            frames, weights = self._values(extracted)
+            if options.normalize == "none":
+                return frames
+            if options.normalize == "running":
+                mean, square = running(frames, weights)
+            else:
                 mean, square = (
                     moments([(frames, weights)], self.prior) if pooled is None else pooled
                 )
-                deviation = np.sqrt(np.maximum(square - mean**2, 1e-6)) if options.variance else 1
-                frames = ((frames - mean) / deviation).astype(np.float32)
-            if options.deltas:
-                reach = options.deltas * DELTA_REACH
-                differences = delta_matrix(frames.shape[1], options.deltas, reach)
-                frames = splice(frames, reach) @ differences
-            yield splice(frames, options.splice) if options.splice else frames
+            deviation = np.sqrt(np.maximum(square - mean**2, 1e-6)) if options.variance else 1
+            return np.asarray((frames - mean) / deviation, np.float32)
+
+        return normalize
+
+    def _in_context(self, frames: Floats) -> Floats:
+        if order := self.options.deltas:
+            reach = order * DELTA_REACH
+            frames = splice(frames, reach) @ delta_matrix(frames.shape[1], order, reach)
+        return splice(frames, self.options.splice) if self.options.splice else frames
 
     def _values(self, extracted: Floats) -> tuple[Floats, Floats]:
         logs = extracted[:, :-1]
-        if self.options.level and self.products is not None:
+        if self.options.level and self.products is not None and self.lookahead is None:
             logs = bandwidth.extend(logs, self.products)
         return logs @ self.matrix, extracted[:, -1]
 

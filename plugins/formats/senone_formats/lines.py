@@ -7,6 +7,8 @@ from senone.interfaces import Format, Hypothesis, Utterance
 
 
 class Text(Format):
+    needs_confidence = False
+
     def render(self, hypothesis: Hypothesis) -> str:
         one_line_id = " ".join(hypothesis.id.replace("\t", " ").splitlines())
         return f"{one_line_id}\t{hypothesis.text}\n"

@@ -22,14 +22,17 @@ from senone.interfaces import (
     Array,
     Epoch,
     Floats,
+    FrameStream,
     Head,
     Ints,
     Phase,
     State,
     Task,
     Units,
+    Unstreamable,
 )
 from senone.storage import nested, part_of
+from senone.windowing import Windowed, chained, framewise
 
 from . import GmmOptions, schedule, transforms
 from .mixtures import Mixtures
@@ -99,6 +102,12 @@ class Gmm(AcousticModel[GmmOptions], Head):
     ) -> Iterator[Floats]:
         mixtures = self.unadapted if adaptation is None and self.unadapted else self.mixtures
         return mixtures.score(self.project(features, None, [adaptation]), outputs)
+
+    def stream(self) -> FrameStream:
+        if self.adapts:
+            raise Unstreamable("Its gmm adapts to a first pass. Train it with adapt: none.")
+        projected = Windowed(lambda features: self.features(features, None), REACH, REACH)
+        return chained([projected, framewise(lambda x: np.concatenate([*self.mixtures.score(x)]))])
 
     def rough_score(self, features: Floats) -> Iterator[Floats]:
         """Frames are spliced from so many that the middle one can stand for its neighbours."""

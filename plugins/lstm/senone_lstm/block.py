@@ -3,7 +3,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from senone.interfaces import Floats, FrameStream, Unstreamable
 from senone.neural.layers import Block, Dropout, Layer, Padding
+from senone.windowing import framewise
 
 from . import LstmOptions
 
@@ -45,5 +47,20 @@ class Recurrent(Layer):
                 mirrored = padding.lengths[:, None] - 1 - padding.positions
                 backward = self.cells[1](padding.pick(frames, mirrored))[0]
                 outputs = torch.cat([outputs, padding.pick(backward, mirrored)], 2)
+        return self._finished(frames, outputs)
+
+    def stream(self) -> FrameStream:
+        if len(self.cells) > 1:
+            raise Unstreamable("also runs backwards. Train it with directions: 1.")
+        state = None
+
+        def advance(features: Floats) -> Floats:
+            nonlocal state
+            outputs, state = self.cells[0](frames := torch.from_numpy(features), state)
+            return self._finished(frames, outputs).numpy()
+
+        return framewise(advance)
+
+    def _finished(self, frames: Tensor, outputs: Tensor) -> Tensor:
         outputs = self.dropout.forward(self.norm(outputs))
         return frames + outputs if self.residual else outputs

@@ -20,13 +20,15 @@ ADAM_STEP_SIZE, FEWEST_ROWS = 0.2, 16
 
 
 def orthogonalized(matrix: Tensor, iterations: int) -> Tensor:
-    """With its singular values driven to about 1, by Newton-Schulz: X ← aX + (bA + cA²)X, A = XXᵀ."""
+    """Its singular values go to about 1, by Newton-Schulz: X ← aX + (bA + cA²)X, with A = XXᵀ."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalized(matrix.T, iterations).T
     matrix = matrix / (matrix.norm() + 1e-20)
     for _ in range(iterations):
         gram = matrix @ matrix.T
-        matrix = matrix.addmm(gram.addmm(gram, gram, beta=CUBIC, alpha=QUINTIC), matrix, beta=LINEAR)
+        matrix = matrix.addmm(
+            gram.addmm(gram, gram, beta=CUBIC, alpha=QUINTIC), matrix, beta=LINEAR
+        )
     return matrix
 
 
@@ -38,14 +40,14 @@ class OrthogonalAdamW(torch.optim.AdamW):
         self.matrices, self.options = matrices, options
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if id(weight) in self.matrices and weight.grad is not None:
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.sub_(self._direction(weight, weight.grad), alpha=group["lr"])
                     weight.grad = None
-        super().step()  # type: ignore[no-untyped-call]
+        return super().step(closure)
 
     def _direction(self, weight: Tensor, gradient: Tensor) -> Tensor:
         state, momentum = self.state[weight], self.options.momentum

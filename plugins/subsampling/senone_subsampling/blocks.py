@@ -27,7 +27,7 @@ class Merge(Layer):
         self.stride = Fraction(options.factor)
         self.size = size * self.factor if self.method == "stack" else size
         self.offsets = [self.factor // 2] if self.method == "skip" else [*range(self.factor)]
-        self.lookahead = self.offsets[-1]
+        self.lookback, self.lookahead = 0, self.offsets[-1]
 
     def extra_repr(self) -> str:
         return self.method
@@ -41,6 +41,8 @@ class Merge(Layer):
 class Spread(Layer):
     """Vanhoucke, Devin and Heigold (2013) give each predicted frame a softmax of its own. Here
     each has a projection of its own into the one head, which is that with a lower rank."""
+
+    lookback = 0
 
     def __init__(self, inputs: int, options: MultiframeOptions) -> None:
         super().__init__()

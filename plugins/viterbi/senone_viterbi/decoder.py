@@ -21,6 +21,7 @@ from . import buffers, links, token_passing, traces
 NO_SCORES = np.zeros((0, 0), np.float32)
 FIRST_TOKENS, FIRST_TRACE, FIRST_LINKS = 1 << 9, 1 << 13, 1 << 11
 SLOTS_PER_TOKEN = 4
+UNFINISHED_COST = np.float32(8)
 ROOMY = 1 << 18
 """The trace and the links are tidied only once they are this long: growing is quicker."""
 
@@ -70,7 +71,16 @@ class ViterbiSearch(GraphSearch):
                 self._alive[:] = alive
 
     def best(self) -> BestPath:
+        return self._path(*self._ending_costs())
+
+    def so_far(self) -> BestPath:
         costs, complete = self._ending_costs()
+        unfinished = self._alive["cost"] + UNFINISHED_COST
+        if complete and costs.min() <= unfinished.min():
+            return self._path(costs, True)
+        return self._path(unfinished, False)
+
+    def _path(self, costs: Floats, complete: bool) -> BestPath:
         labels, frames, cost = traces.trace_back(self._alive, costs, self.trace)
         return BestPath(labels, frames, float(self.now["offset"]) + cost, complete)
 

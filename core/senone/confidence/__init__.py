@@ -1,0 +1,1 @@
+"""How far a result can be trusted, and when to ask a person."""

@@ -1,0 +1,151 @@
+"""From evidence to the chance of being right, by logistic regression (Hillard et al., 2006)."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from senone.interfaces import Array, Options
+from senone.scoring.edits import CORRECT, DELETION
+
+from .evidence import Evidence, log_odds
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+MOST_WORDS, LEAST_COUNT, ROUNDS = 100, 5, 25
+RIDGE, WORD_RIDGE, BIAS_RIDGE = 2.0, 2.0, 0.3
+"""With few errors to learn from, the ridges keep it near the search's own odds."""
+TRUST, FURTHEST = 0.6, 4.0
+"""The share of those odds that is believed before any data; and the most standard deviations that
+a value counts for."""
+MOST_CONFIDENCE = 0.999
+HOPELESS = 1.2
+"""Past so many times the limit of misfit, confidence falls whatever dev has taught."""
+USUAL_LIMIT, LIMIT_QUANTILE, FEWEST_FOR_LIMIT = 0.5, 0.95, 10
+MARGIN, ADAPTED_MARGIN = 1.3, 1.6
+"""Over that quantile of the right utterances' misfits. Dev's speakers are adapted to, which a
+recording by itself is not."""
+
+
+@dataclass(frozen=True)
+class Example:
+    evidence: Evidence
+    edits: str
+    """From the reference to the words."""
+
+    @property
+    def is_right(self) -> bool:
+        return set(self.edits) <= {CORRECT}
+
+    @property
+    def right_words(self) -> Array:
+        return np.array([edit == CORRECT for edit in self.edits if edit != DELETION], bool)
+
+
+class Logistic(Options):
+    """It corrects the values named `odds`. One that it is not given counts as usual."""
+
+    trust: Number = 1.0
+    bias: Number = 0.0
+    terms: dict[str, tuple[Number, Annotated[Number, Field(gt=0)], Number]] = {}  # noqa: RUF012
+    """The mean, the spread and the weight of each value."""
+    words: dict[str, Number] = {}  # noqa: RUF012
+    """A further bias for each common word: some are confused more than their odds show."""
+
+    def chances(self, values: Mapping[str, Array], texts: Sequence[str] = ()) -> Array:
+        sums = (
+            self.trust * values["odds"]
+            + self.bias
+            + np.array([self.words.get(t, 0) for t in texts] or 0)
+        )
+        for name, (mean, spread, weight) in self.terms.items():
+            if name in values:
+                sums = sums + weight * _scaled(values[name], mean, spread)
+        return _sigmoid(sums).clip(max=MOST_CONFIDENCE)
+
+    def fitted(
+        self, rows: Sequence[Mapping[str, Array]], right: Array, texts: Sequence[str] = ()
+    ) -> Self:
+        names = sorted(set.intersection(*map(set, rows)))
+        values = {name: np.concatenate([row[name] for row in rows]) for name in names}
+        scales = {name: (x.mean(), max(x.std(), 0.1)) for name, x in values.items()}
+        common = [word for word, n in Counter(texts).most_common(MOST_WORDS) if n >= LEAST_COUNT]
+        columns = [_scaled(values[name], *scales[name]) for name in names]
+        columns += [*(np.array(texts) == word for word in common), np.ones(len(right))]
+        ridges = np.repeat([RIDGE, WORD_RIDGE, BIAS_RIDGE], [len(names), len(common), 1])
+        offsets = self.trust * values["odds"]
+        weights = iter(_regress(np.column_stack(columns), offsets, right, ridges).round(5).tolist())
+        terms = {name: (*np.round(scales[name], 5).tolist(), next(weights)) for name in names}
+        words = {word: next(weights) for word in common}
+        return type(self)(trust=self.trust, terms=terms, words=words, bias=next(weights))
+
+
+class Calibration(Options):
+    words: Logistic = Logistic(trust=TRUST)
+    utterances: Logistic = Logistic()
+    misfit_limit: Annotated[Number, Field(gt=0)] = USUAL_LIMIT
+    """Past this, the words are not what was said. In a grammar, the speech is outside it."""
+
+    def judge(self, evidence: Evidence) -> tuple[Array, float]:
+        """The confidence of each word, and of them all. Nothing heard is nothing to trust."""
+        if not len(words := self.words.chances(evidence.words, evidence.texts)):
+            return words, 0.0
+        misfits = np.array([evidence.mean_misfit, evidence.misfit]) / self.misfit_limit
+        ceilings = (misfits / HOPELESS).clip(1) ** -4
+        whole = self.utterances.chances(_summary(evidence, words))[0]
+        return words.clip(max=ceilings[0]), float(min(whole, ceilings[1]))
+
+    def fits(self, evidence: Evidence) -> bool:
+        return evidence.complete and evidence.misfit <= self.misfit_limit
+
+    @classmethod
+    def fit(
+        cls, examples: Sequence[Example], limit: float = USUAL_LIMIT, margin: float = MARGIN
+    ) -> Self:
+        """`limit` is kept if too few utterances are right to show one."""
+        examples, usual = [one for one in examples if len(one.right_words)], cls()
+        if not examples:
+            return cls(misfit_limit=limit)
+        pieces = [one.evidence for one in examples]
+        right = np.concatenate([one.right_words for one in examples])
+        texts = [text for piece in pieces for text in piece.texts]
+        words = usual.words.fitted([piece.words for piece in pieces], right, texts)
+        rows = [_summary(piece, words.chances(piece.words, piece.texts)) for piece in pieces]
+        utterances = usual.utterances.fitted(rows, np.array([one.is_right for one in examples]))
+        misfits = [one.evidence.misfit for one in examples if one.is_right]
+        if len(misfits) >= FEWEST_FOR_LIMIT:
+            limit = round(margin * float(np.quantile(misfits, LIMIT_QUANTILE)), 4)
+        return cls(words=words, utterances=utterances, misfit_limit=limit)
+
+
+def _summary(evidence: Evidence, chances: Array) -> dict[str, Array]:
+    values = {
+        "odds": log_odds(chances.prod()),
+        "least odds": log_odds(chances.min()),
+        "gaps": -np.log1p(-evidence.gaps),
+        "misfit": np.log(evidence.misfit),
+    }
+    return {name: np.array([value]) for name, value in values.items()}
+
+
+def _regress(table: Array, offsets: Array, right: Array, ridges: Array) -> Array:
+    """By Newton's method, with its steps held to a length of 1."""
+    weights = np.zeros(len(ridges))
+    for _ in range(ROUNDS):
+        chances = _sigmoid(offsets + table @ weights)
+        curvature = table.T * (chances * (1 - chances)) @ table + np.diag(ridges)
+        step = np.linalg.solve(curvature, table.T @ (right - chances) - ridges * weights)
+        weights += step / max(length := float(np.linalg.norm(step)), 1)
+        if length < 1e-4:
+            break
+    return weights
+
+
+def _scaled(values: Array, mean: float, spread: float) -> Array:
+    return np.asarray((values - mean) / spread).clip(-FURTHEST, FURTHEST)
+
+
+def _sigmoid(sums: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -sums)))

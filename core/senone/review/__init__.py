@@ -1,0 +1,1 @@
+"""Results that wait for a person, and the answers that they get."""
