@@ -32,9 +32,7 @@ def main() -> None:
             measures.calibration_error(*words),
         )
         print(f"{name}: normalised cross-entropy {entropy:.3f}, calibration error {error:.3f}")
-    print(
-        f"Utterances: calibration error {measures.calibration_error(found.chances, found.right):.3f}"
-    )
+    print(f"Of utterances: {measures.calibration_error(found.chances, found.right):.3f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Add 100 words that LibriSpeech's LM lacks: the time, their recall, and the other words' errors.
 
-usage: python benchmarks/hotwords.py CORPORA MODEL [--tune] [--boost NATS]... [--stage NAME] [--lm LM]
+usage: python benchmarks/hotwords.py CORPORA MODEL [--tune] [--boost NATS]... [--stage S] [--lm LM]
 
 They are the first words of `eval`, or of `tune`, that the LM lacks. The model guesses their phones.
 """

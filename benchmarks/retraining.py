@@ -2,7 +2,7 @@
 
 usage: python benchmarks/retraining.py CORPORA WORK [--seeds N]
 
-For each seed, AN4's training speakers are shuffled. A GMM of the first 12 hears the pool of the next
+For each seed, AN4's training speakers are shuffled. A GMM of the first 12 hears a pool of the next
 38, and is trained again with either fifth, by way of a queue. The last 24 are the test set.
 """
 

@@ -54,7 +54,7 @@ def test_decode_names_bad_files_does_the_rest_and_fails(cli, demo_run, clips, tm
     inputs = tmp_path / "[bold]junk.wav", tmp_path / "gone.wav", path
     code, out, err = cli("decode", demo_run, *inputs, "--format", "jsonl")
     line = json.loads(out)
-    assert (code, line["id"], line["text"], line["confidence"]) == (1, path.stem, text, None)
+    assert (code, line["id"], line["text"]) == (1, path.stem, text) and 0.5 < line["confidence"] < 1
     assert [*line["words"][0]] == ["word", "start", "end", "confidence"]
     assert "[bold]junk.wav" in err
     assert "gone.wav" in err

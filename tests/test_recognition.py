@@ -28,7 +28,7 @@ def test_samples_and_files_give_the_transcript_with_ordered_word_times(
     utterance, samples = spoken[0]
     soundfile.write(tmp_path / "call.wav", samples, RATE, "FLOAT")
     found = recognizer.transcribe(tmp_path / "call.wav")
-    assert (found.id, found.text, found.confidence) == ("call", utterance.text, None)
+    assert (found.id, found.text, found.accepted) == ("call", utterance.text, None)
     assert recognizer.transcribe(samples, sample_rate=RATE).words == found.words
     times = [time for word in found.words for time in (word.start, word.end)]
     assert times == sorted(times)

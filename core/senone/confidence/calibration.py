@@ -1,6 +1,5 @@
 """From evidence to the chance of being right, by logistic regression (Hillard et al., 2006)."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -14,8 +13,7 @@ from senone.scoring.edits import CORRECT, DELETION
 from .evidence import Evidence, log_odds
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
-MOST_WORDS, LEAST_COUNT, ROUNDS = 100, 5, 25
-RIDGE, WORD_RIDGE, BIAS_RIDGE = 2.0, 2.0, 0.3
+RIDGE, BIAS_RIDGE, ROUNDS = 4.0, 0.3, 25
 """With few errors to learn from, the ridges keep it near the search's own odds."""
 TRUST, FURTHEST = 0.6, 4.0
 """The share of those odds that is believed before any data; and the most standard deviations that
@@ -51,35 +49,25 @@ class Logistic(Options):
     bias: Number = 0.0
     terms: dict[str, tuple[Number, Annotated[Number, Field(gt=0)], Number]] = {}  # noqa: RUF012
     """The mean, the spread and the weight of each value."""
-    words: dict[str, Number] = {}  # noqa: RUF012
-    """A further bias for each common word: some are confused more than their odds show."""
 
-    def chances(self, values: Mapping[str, Array], texts: Sequence[str] = ()) -> Array:
-        sums = (
-            self.trust * values["odds"]
-            + self.bias
-            + np.array([self.words.get(t, 0) for t in texts] or 0)
-        )
+    def chances(self, values: Mapping[str, Array]) -> Array:
+        sums = self.trust * values["odds"] + self.bias
         for name, (mean, spread, weight) in self.terms.items():
             if name in values:
                 sums = sums + weight * _scaled(values[name], mean, spread)
         return _sigmoid(sums).clip(max=MOST_CONFIDENCE)
 
-    def fitted(
-        self, rows: Sequence[Mapping[str, Array]], right: Array, texts: Sequence[str] = ()
-    ) -> Self:
+    def fitted(self, rows: Sequence[Mapping[str, Array]], right: Array) -> Self:
         names = sorted(set.intersection(*map(set, rows)))
         values = {name: np.concatenate([row[name] for row in rows]) for name in names}
-        scales = {name: (x.mean(), max(x.std(), 0.1)) for name, x in values.items()}
-        common = [word for word, n in Counter(texts).most_common(MOST_WORDS) if n >= LEAST_COUNT]
-        columns = [_scaled(values[name], *scales[name]) for name in names]
-        columns += [*(np.array(texts) == word for word in common), np.ones(len(right))]
-        ridges = np.repeat([RIDGE, WORD_RIDGE, BIAS_RIDGE], [len(names), len(common), 1])
-        offsets = self.trust * values["odds"]
-        weights = iter(_regress(np.column_stack(columns), offsets, right, ridges).round(5).tolist())
-        terms = {name: (*np.round(scales[name], 5).tolist(), next(weights)) for name in names}
-        words = {word: next(weights) for word in common}
-        return type(self)(trust=self.trust, terms=terms, words=words, bias=next(weights))
+        scales = {name: (float(x.mean()), max(float(x.std()), 0.1)) for name, x in values.items()}
+        columns = [*(_scaled(values[name], *scales[name]) for name in names), np.ones(len(right))]
+        ridges, offsets = np.array([RIDGE] * len(names) + [BIAS_RIDGE]), self.trust * values["odds"]
+        *weights, bias = _regress(np.column_stack(columns), offsets, right, ridges).tolist()
+        terms = (np.round([*scales[n], x], 5).tolist() for n, x in zip(names, weights, strict=True))
+        return type(self)(
+            trust=self.trust, bias=round(bias, 5), terms=dict(zip(names, terms, strict=True))
+        )
 
 
 class Calibration(Options):
@@ -90,7 +78,7 @@ class Calibration(Options):
 
     def judge(self, evidence: Evidence) -> tuple[Array, float]:
         """The confidence of each word, and of them all. Nothing heard is nothing to trust."""
-        if not len(words := self.words.chances(evidence.words, evidence.texts)):
+        if not len(words := self.words.chances(evidence.words)):
             return words, 0.0
         misfits = np.array([evidence.mean_misfit, evidence.misfit]) / self.misfit_limit
         ceilings = (misfits / HOPELESS).clip(1) ** -4
@@ -110,9 +98,8 @@ class Calibration(Options):
             return cls(misfit_limit=limit)
         pieces = [one.evidence for one in examples]
         right = np.concatenate([one.right_words for one in examples])
-        texts = [text for piece in pieces for text in piece.texts]
-        words = usual.words.fitted([piece.words for piece in pieces], right, texts)
-        rows = [_summary(piece, words.chances(piece.words, piece.texts)) for piece in pieces]
+        words = usual.words.fitted([piece.words for piece in pieces], right)
+        rows = [_summary(piece, words.chances(piece.words)) for piece in pieces]
         utterances = usual.utterances.fitted(rows, np.array([one.is_right for one in examples]))
         misfits = [one.evidence.misfit for one in examples if one.is_right]
         if len(misfits) >= FEWEST_FOR_LIMIT:

@@ -33,7 +33,6 @@ class Evidence:
     mean_misfit: float
     """The same for all the words together."""
     complete: bool = True
-    texts: tuple[str, ...] = ()
 
     @classmethod
     def joined(cls, pieces: Iterable["Evidence | None"]) -> "Evidence":
@@ -45,7 +44,6 @@ class Evidence:
             max((piece.misfit for piece in own), default=0.0),
             max((piece.mean_misfit for piece in own), default=0.0),
             all(piece.complete for piece in own),
-            tuple(text for piece in own for text in piece.texts),
         )
 
 
@@ -98,9 +96,7 @@ def gather(
     worst = np.convolve(traces.shortfalls, np.ones(width)).max() * rate / width
     mean = rate * _means(traces.shortfalls, spans) @ seconds / seconds.sum()
     misfits = ((max(float(own), 0) + SLACK) / contrast for own in (worst, mean))
-    return Evidence(
-        found, gaps, next(misfits), next(misfits), complete, (*(w.word for w in words),)
-    )
+    return Evidence(found, gaps, next(misfits), next(misfits), complete)
 
 
 def _means(values: Array, spans: Array) -> Array:

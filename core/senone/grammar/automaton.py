@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import repeat
 
 from senone.errors import SenoneError
 from senone.interfaces import Place
@@ -24,7 +25,7 @@ from .rules import (
 )
 
 START, END = 0, 1
-MOST_STEPS = 2_000_000
+MOST_STEPS, MOST_CALLS = 2_000_000, 7 * DEEPEST
 MOST_OWED, QUANTUM = 12.0, 0.05
 """They bound the costs that a subset of states can hold, and so the number of subsets."""
 OPENS = Tagged(Series(), "", None)
@@ -63,7 +64,9 @@ class Automaton:
         self.lines: dict[str, int] = {}
         """Where each word is first written."""
         self.open_rules: dict[str, tuple[int, int]] = {}
-        self.steps = 0
+        self.sizes: dict[str, int] = {}
+        if sum(self._size(rule, 0) for rule in rules.public.values()) > MOST_STEPS:
+            raise SenoneError(TOO_LARGE, Place(file))
         for name, rule in rules.public.items():
             named = Series((Tagged(Series(), INTENT, name), rule))
             self._add(named, START, END, math.log(len(rules.public)), 0)
@@ -117,7 +120,26 @@ class Automaton:
                     costs[target] = min(costs.get(target, math.inf), step.cost + cost)
         return onward
 
+    def _size(self, item: Expansion, depth: int) -> int:
+        """About how many arcs it takes, without making them. Faults are left to `_add`."""
+        match item:
+            case _ if depth > MOST_CALLS // 2:
+                return 1
+            case Text(text):
+                return 1 + text.count(" ")
+            case Reference(name):
+                if name not in self.sizes:
+                    self.sizes[name] = 1
+                    self.sizes[name] += self._size(self.rules.named[name], depth + 1)
+                return self.sizes[name]
+            case Series(items) | Choice(items):
+                return sum(map(self._size, items, repeat(depth + 1))) or 1
+            case Repeat(own) | Tagged(own):
+                return 2 + self._size(own, depth + 1)
+
     def _state(self) -> int:
+        if len(self.spoken) > MOST_STEPS:
+            raise SenoneError(TOO_LARGE, Place(self.file))
         self.spoken.append({})
         self.silent.append([])
         return len(self.spoken) - 1
@@ -128,8 +150,7 @@ class Automaton:
 
     def _add(self, item: Expansion, source: int, target: int, cost: float, depth: int) -> None:
         """Paths for the item. None of their arcs enters `source` or leaves `target`."""
-        self.steps, depth = self.steps + 1, depth + 1
-        if self.steps + len(self.spoken) > MOST_STEPS or depth > 8 * DEEPEST:
+        if (depth := depth + 1) > MOST_CALLS:
             raise SenoneError(TOO_LARGE, Place(self.file))
         match item:
             case Text():

@@ -51,7 +51,7 @@ class Grammar:
             raise SenoneError(problems)
 
     def graph(self, numbers: Mapping[str, int]) -> Graph:
-        """G, also fit to apply during a search. It allows silence, so no word is forced on noise."""
+        """G, which a search can also apply. It allows silence, so no word is forced on noise."""
         from senone.graph.drafting import Draft  # It imports the kernels.
 
         acceptor, draft = self._automaton.acceptor(), Draft()

@@ -1,7 +1,8 @@
 """The two graphs that are searched: the decoding graph, and a transcript's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class DecodingGraph:
     words: tuple[str, ...]
     letters: tuple[str, ...] = ()
     """By the number of their phone, for words that are spelled."""
+    found: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """What has been worked out about it, by name."""
 
 
 def phone_graph(language: Language) -> Graph:

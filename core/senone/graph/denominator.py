@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from senone.hmm.tree import POSITION, tied_outputs
-from senone.interfaces import ENDS_WORD, EPSILON, POSITIONS, Alignment, Array, Graph, Ints, Units
+from senone.interfaces import ENDS_WORD, EPSILON, POSITIONS, Alignment, Graph, Ints, Units
 
-from .drafting import Draft, arc_sources
+from .drafting import Draft, arc_sources, ranges
 from .expansion import add_context, add_loops, add_states, flatten
 
 MOST_LONG_HISTORIES, LEAST_COUNT = 2000, 5
@@ -74,16 +74,11 @@ def _without_epsilons(graph: Graph) -> Graph:
     while (silent := graph.arcs["input"] == EPSILON).any():
         sources, targets = arc_sources(graph), graph.arcs["target"][silent]
         counts = np.diff(graph.bounds[::2])[targets]
-        onward = graph.arcs[_ranges(graph.bounds[2 * targets], counts)]
+        onward = graph.arcs[ranges(graph.bounds[2 * targets], counts)]
         onward["cost"] += np.repeat(graph.arcs["cost"][silent], counts)
         sources = np.concatenate([sources[~silent], np.repeat(sources[silent], counts)])
         graph = flatten(sources, np.concatenate([graph.arcs[~silent], onward]), graph.final)
     return graph
-
-
-def _ranges(starts: Array, counts: Array) -> Array:
-    shifts = np.repeat(starts - counts.cumsum() + counts, counts)
-    return np.asarray(np.arange(len(shifts)) + shifts)
 
 
 def _entered_anywhere(graph: Graph) -> Graph:

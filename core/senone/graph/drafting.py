@@ -12,6 +12,12 @@ def arc_sources(graph: Graph) -> Array:
     return np.repeat(np.arange(len(graph.final), dtype=np.int32), np.diff(graph.bounds[::2]))
 
 
+def ranges(starts: Array, counts: Array) -> Array:
+    """Each start and the numbers after it, laid end to end."""
+    shifts = np.repeat(starts - counts.cumsum() + counts, counts)
+    return np.asarray(np.arange(len(shifts)) + shifts)
+
+
 class Draft:
     """A graph that is being added to."""
 

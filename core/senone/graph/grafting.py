@@ -1,22 +1,22 @@
-"""Adding phrases to a graph that has been compiled.
+"""Adding phrases to a graph that has been compiled, as further unigrams. The graph is only copied.
 
-They stand where a pause could, once the LM has backed off to its unigrams. So their edges have a
-pause's context, and the graph is only copied.
+Each new word passes for an unknown one that is spelled by one new letter, so any LM that is applied
+later has an arc for it.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import count, pairwise
 
 import numpy as np
 
-from senone.errors import SenoneError
 from senone.interfaces import (
     ARC,
-    BACK_OFF,
     EPSILON,
     FIRST_WORD,
     NO_LABEL,
+    POSITIONS,
     SILENCE,
     UNKNOWN_LABEL,
     Array,
@@ -26,94 +26,121 @@ from senone.interfaces import (
 from senone.language.vocabulary import Vocabulary
 
 from .compilation import DecodingGraph
-from .drafting import Draft
-from .expansion import add_loops, expand, spell
+from .drafting import Draft, arc_sources, ranges
+from .expansion import add_context, add_loops, add_states
+from .seams import ANY, Seams
 
-Phrases = Sequence[tuple[Sequence[str], float]]
-"""The words of each, and its cost."""
+OUTSIDE, START, END = range(3)
+JOINED = 1
+"""The state where `add_context` ends every path."""
+EXIT = FIRST_WORD + 1
+"""Until the branch is attached, the label `EXIT + state` stands for an arc to that state."""
 WHOLE_ARC = np.dtype((np.void, ARC.itemsize))
 """NumPy copies these in one piece, and records a field at a time."""
 
 
-def grafted(
-    base: DecodingGraph,
-    phrases: Phrases,
-    vocabulary: Vocabulary,
-    units: Units,
-    opening: Vocabulary | None = None,
-) -> DecodingGraph:
-    """Each new word passes for an unknown one, spelled by one new letter: so any LM that is applied
-    later has an arc for it. `opening` has other ways to say them first in an utterance."""
-    graph, letters = base.graph, (*base.letters, *vocabulary.words)
-    home, sources, costs = _pauses(graph, units)
-    branch = _branch(phrases, vocabulary, units, len(base.letters))
-    graph = _attached(graph, branch, sources, costs, home)
-    if opening:
-        branch = _branch(phrases, opening, units, len(base.letters))
-        graph = _attached(graph, branch, np.zeros(1, np.int64), np.zeros(1), home)
-    return replace(base, graph=graph, letters=letters)
+@dataclass(frozen=True)
+class Graft:
+    phrases: Sequence[tuple[Sequence[str], float]]
+    """The words of each, and its cost."""
+    vocabulary: Vocabulary
+    unknown_penalty: float
+    """The search charges it, so it is taken off."""
+    opens: bool = False
+    """Whether these are only for the start of an utterance."""
 
 
-def _pauses(graph: Graph, units: Units) -> tuple[int, Array, Array]:
-    """The state between words with no history, and the states that open the same pause as it does,
-    with what they owe."""
-
-    def arcs_of(state: int) -> Array:
-        return graph.arcs[graph.bounds[2 * state] : graph.bounds[2 * state + 2]]
-
-    home, silence = 0, ~units.tree.roots[SILENCE, 0]
-    while not (own := arcs_of(home))[opens := own["input"] == silence].size:
-        onward = own[own["label"] == BACK_OFF]
-        onward = (
-            onward if len(onward) else own[(own["input"] == EPSILON) & (own["label"] == NO_LABEL)]
+def grafted(base: DecodingGraph, grafts: Sequence[Graft], units: Units) -> DecodingGraph:
+    """The grafts' vocabularies have the same words."""
+    if "seams" not in base.found:
+        base.found["seams"] = Seams.of(base.graph, units)
+    graph, seams = base.graph, base.found["seams"]
+    for graft in grafts:
+        own = (
+            replace(seams, starts=np.array([[0, ANY, ANY]]), paid=np.zeros(1))
+            if graft.opens
+            else seams
         )
-        if not len(onward):
-            raise SenoneError("This graph has no pause between words to put hotwords in.")
-        home = int(onward["target"][0])
-    pause = own[opens][0]
-    entering = np.flatnonzero(graph.arcs["target"] == pause["target"])
-    sources = np.searchsorted(graph.bounds, entering.astype(np.int32), "right") - 1 >> 1
-    sources, firsts = np.unique(sources, return_index=True)
-    costs, outside = (
-        graph.arcs["cost"][entering[firsts]] - pause["cost"],
-        sources != pause["target"],
+        phones = _phones(graft, len(base.letters), own.starts[:, 1])
+        graph = _attached(graph, *_in_states(phones, own, units))
+    return replace(base, graph=graph, letters=(*base.letters, *grafts[0].vocabulary.words))
+
+
+def _phones(graft: Graft, first_letter: int, before: Array) -> Graph:
+    """After any of the phones `before`, which are there only as a context. A phrase's phones share
+    its cost: paid at once, that would put it outside the beam."""
+    arcs, vocabulary = list[tuple[int, int, int, int, float]](), graft.vocabulary
+    fresh, between = count(END + 1), [START, END] if (before == ANY).all() else []
+    for words, cost in graft.phrases:
+        between += (inner := [next(fresh) for _ in words[1:]])
+        for word, (first, last) in zip(words, pairwise([START, *inner, END]), strict=True):
+            number = vocabulary.index[word]
+            labels = [(UNKNOWN_LABEL, -graft.unknown_penalty), (~(first_letter + number), 0.0)]
+            for way in range(*vocabulary.first_pronunciation[number : number + 2]):
+                phones = vocabulary.phones_of(way).tolist()
+                each = (cost / len(words) + vocabulary.costs[way]) / len(phones)
+                steps = [(phone, NO_LABEL, each) for phone in phones]
+                steps += [(EPSILON, *label) for label in labels]
+                links = pairwise([first, *(next(fresh) for _ in steps[1:]), last])
+                arcs += [(*link, *step) for link, step in zip(links, steps, strict=True)]
+    draft, pausing = Draft(), np.array(between, int)[:, None]
+    draft.states(next(fresh))
+    draft.final[END] = 0
+    draft.add(OUTSIDE, START, POSITIONS * np.unique(before.clip(SILENCE)))
+    draft.add(*zip(*arcs, strict=True))
+    draft.add(pausing, pausing, vocabulary.pause_phones, costs=vocabulary.pause_costs)
+    return draft.graph()
+
+
+def _in_states(phones: Graph, seams: Seams, units: Units) -> tuple[Graph, Array, Array]:
+    """The branch, and the sources and arcs by which it is entered."""
+    graph, contexts = add_context(phones, units)
+    sources, arcs, keys = arc_sources(graph), graph.arcs.copy(), len(units.phones) + 1
+    is_entry = np.isin(sources, arcs["target"][sources == OUTSIDE])
+    ending = cache(partial(seams.ending, units=units))
+    draft = Draft(graph)
+    (sink,) = draft.states(1)
+    for index in np.flatnonzero(arcs["target"] == JOINED).tolist():
+        if (state := ending(*contexts[arcs["input"][index], :2].tolist())) is not None:
+            arcs[index] = EPSILON, EXIT + state, arcs["cost"][index], sink
+    # The phone before is not said here. State 0 leads to what follows it, in this order.
+    entries, kept = arcs[is_entry], ~is_entry & (sources != OUTSIDE)
+    rows = contexts[entries["input"]]
+    entries["input"] = EPSILON
+    draft.sources, draft.arcs = [0 * sources[is_entry], sources[kept]], [entries, arcs[kept]]
+    draft.add(JOINED, sink, labels=EXIT + seams.home)
+    branch = add_loops(add_states(draft.graph(), contexts, units), units)
+    entries = branch.arcs[: len(entries)]
+    own = rows[:, 0] // POSITIONS * keys + rows[:, 2]
+    (states, before, after), paid = seams.starts.T, seams.paid
+    wanted = np.where(before == ANY, own[0], before * keys + units.tree.classes[after])
+    # No word of the graph may start as a new one does. That then follows as a pause would.
+    lacking = np.setdiff1d(own, wanted)
+    pauses = np.flatnonzero(after == SILENCE)
+    which, theirs = np.nonzero(before[pauses, None] == lacking // keys)
+    states, paid = (np.append(x, x[pauses[which]]) for x in (states, paid))
+    wanted = np.append(wanted, lacking[theirs])
+    order = np.argsort(own, kind="stable")
+    firsts, lasts = (np.searchsorted(own[order], wanted, side) for side in ("left", "right"))
+    hooks = entries[order[ranges(firsts, lasts - firsts)]]
+    hooks["cost"] -= np.repeat(paid, lasts - firsts)
+    return branch, np.repeat(states, lasts - firsts), hooks
+
+
+def _attached(graph: Graph, branch: Graph, sources: Array, hooks: Array) -> Graph:
+    offset, order, tail = len(graph.final), np.argsort(sources, kind="stable"), branch.arcs.copy()
+    hooks, (states, counts) = hooks[order], np.unique(sources, return_counts=True)
+    hooks["target"] += offset
+    tail["target"] = np.where(
+        leaves := tail["label"] >= EXIT, tail["label"] - EXIT, tail["target"] + offset
     )
-    return home, sources[outside], costs[outside]
-
-
-def _branch(phrases: Phrases, vocabulary: Vocabulary, units: Units, first_letter: int) -> Graph:
-    draft = Draft()
-    start, end = draft.states(2)
-    draft.final[end], arcs = 0, list[tuple[float, ...]]()
-    inner = iter(draft.states(sum(len(words) - 1 for words, _ in phrases)))
-    for words, cost in phrases:
-        chain = [start, *(next(inner) for _ in words[1:]), end]
-        owed = [cost] + [0.0] * len(words)
-        arcs += zip(chain, chain[1:], vocabulary.encode(words), owed, strict=False)
-    sources, targets, inputs, costs = zip(*arcs, strict=True)
-    draft.add(sources, targets, inputs, costs=costs)
-    draft = Draft(phones := spell(draft.graph(), vocabulary))
-    named = np.flatnonzero(phones.arcs["label"] >= FIRST_WORD)
-    own, opened = phones.arcs[named], draft.states(len(named))
-    phones.arcs["label"][named], phones.arcs["target"][named] = UNKNOWN_LABEL, opened
-    draft.add(opened, own["target"], labels=~(first_letter + own["label"] - FIRST_WORD))
-    return add_loops(expand(draft.graph(), units), units)
-
-
-def _attached(graph: Graph, branch: Graph, sources: Array, costs: Array, home: int) -> Graph:
-    """The branch is entered from the sources, which are in order, and ends in `home`."""
-    count, draft = len(graph.final), Draft(branch)
-    draft.add(np.arange(len(branch.final)), home - count, costs=branch.final)
-    branch = draft.graph()
-    branch.arcs["target"] += count
-    entries = np.zeros(len(sources), ARC)
-    entries["input"], entries["cost"], entries["target"] = EPSILON, costs, count
-    stretches = np.split(graph.arcs.view(WHOLE_ARC), graph.bounds[2 * sources + 2])
-    added = [*entries.view(WHOLE_ARC)[:, None], branch.arcs.view(WHOLE_ARC)]
+    tail["label"][leaves] = NO_LABEL
+    stretches = np.split(graph.arcs.view(WHOLE_ARC), graph.bounds[2 * states + 2])
+    added = np.split(np.concatenate([hooks, tail]).view(WHOLE_ARC), counts.cumsum())
     arcs = np.concatenate([part for pair in zip(stretches, added, strict=True) for part in pair])
-    bounds = np.append(graph.bounds, branch.bounds[1:] + np.int32(len(arcs) - len(branch.arcs)))
-    edges = [*(2 * sources + 2).tolist(), len(graph.bounds)]
-    for shift, (first, last) in enumerate(pairwise(edges), 1):
+    bounds = np.append(graph.bounds, branch.bounds[1:] + np.int32(len(arcs) - len(tail)))
+    edges = pairwise([*(2 * states + 2).tolist(), len(graph.bounds)])
+    for shift, (first, last) in zip(counts.cumsum().tolist(), edges, strict=True):
         bounds[first:last] += shift
     final = np.append(graph.final, np.full(len(branch.final), np.inf, np.float32))
     return Graph(bounds, arcs.view(ARC), final)

@@ -64,6 +64,18 @@ def tied_outputs(tree: ContextTree, contexts: Ints) -> Ints:
     return _descend(tree.roots, tree.nodes, tree.questions, contexts)
 
 
+def output_phones(tree: ContextTree) -> Ints:
+    """For each leaf, the first phone that has it."""
+    owners = dict[int, int]()
+    for phone, roots in enumerate(tree.roots.tolist()):
+        for node in roots:
+            if node < 0:
+                owners.setdefault(~node, phone)
+            else:
+                roots.extend(tree.nodes[node, 2:].tolist())
+    return np.array([owners.get(leaf, SILENCE) for leaf in range(max(owners) + 1)], np.int32)
+
+
 def aligned_contexts(alignments: Sequence[Alignment], classes: Ints) -> tuple[Ints, Ints]:
     """(placed phone, left class, right class) and the state durations of every phone, in order."""
     placed = np.concatenate([alignment.phones for alignment in alignments])

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 
 from senone.errors import SenoneError
 from senone.interfaces import Floats, FrameStream, Ints, Unstreamable
-from senone.windowing import chained, framewise
 
-from .layers import Block, Layer, Padding
+from .layers import Block, Layer, Padding, strided
 
 MOST_PARAMETERS = 1_000_000_000
 SHAPE_STEP = 12
@@ -93,13 +92,25 @@ class Encoder(nn.Module):
 
     def stream(self) -> FrameStream:
         mean, scale = self.mean.numpy(), self.scale.numpy()
-        streams = [framewise(lambda features: (features - mean) * scale)]
+        streams, counts = list[FrameStream](), [0] * len(self.strides)
         for layer, owner in zip(self.stack, self.owners, strict=True):
             try:
                 streams.append(layer.stream())
             except Unstreamable as why:
                 raise Unstreamable(f"Its block {owner} {why}") from None
-        return chained(streams)
+
+        def stream(features: Floats, is_last: bool) -> Floats:
+            frames, counts[0] = (
+                (features - mean) * scale if len(features) else features,
+                counts[0] + len(features),
+            )
+            for depth, own in enumerate(streams, 1):
+                room = strided(counts[0], self.strides[depth]) - counts[depth]
+                frames = own(frames, is_last)[:room]  # Added frames may run past the end.
+                counts[depth] += len(frames)
+            return frames
+
+        return stream
 
     def encode(self, features: Floats, depth: int | None = None) -> Tensor:
         """(frames, size) for one utterance."""

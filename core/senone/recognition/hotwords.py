@@ -12,7 +12,7 @@ from senone.errors import Problem, SenoneError, counted, suggest
 from senone.files import open_text
 from senone.grammar.lists import Phrase, parse_phrases
 from senone.graph.compilation import DecodingGraph
-from senone.graph.grafting import grafted
+from senone.graph.grafting import Graft, grafted
 from senone.interfaces import FILLERS, WORD_MARK, Place
 from senone.language.knowledge import Language
 from senone.language.lexicon import Lexicon, Pronunciation
@@ -24,7 +24,7 @@ from .searching import Searcher, graph_advice
 Hotwords = PathLike | Iterable[str] | Mapping[str, float | str]
 """A file; phrases; or phrases, each with its boost or its phones."""
 MOST_PHRASES, MOST_LETTERS, MOST_BOOST = 10_000, 200, 30
-USUAL_COST, MOST_SHARE = 8.0, 0.1
+USUAL_COST, MOST_SHARE = 6.5, 0.15
 """In nats, as a unigram; but all of them together take no more than that share of the unigrams."""
 HEAD_START, WITHOUT_LM = 2.0, -4.0
 """Over the word's own unigram, or the LM's typical one; and the cost where no word has any."""
@@ -40,16 +40,15 @@ def with_hotwords(searcher: Searcher, language: Language, hotwords: Hotwords) ->
     said = [language.normalizer.words(phrase.text) for phrase in phrases]
     lexicon, phones = _lexicon(phrases, said, language), language.vocabulary.phones
     pauses = {name: getattr(language.vocabulary, name) for name in ("pause_phones", "pause_costs")}
-    vocabulary, opening = replace(Vocabulary.build(lexicon, phones, False), **pauses), None
+    costs = zip(phrases, said, _costs(said, language), strict=True)
+    weighted = [(words, cost - (phrase.weight or 0)) for phrase, words, cost in costs]
+    lexicons = [lexicon]
     if WORD_MARK in phones:  # Not every model marks the first word.
-        bare = {word: [*ways, *map(_unmarked, ways)] for word, ways in lexicon.items()}
-        opening = replace(Vocabulary.build(bare, phones, False), **pauses)
-    costs, penalty = _costs(said, language), searcher.settings.unknown_penalty
-    weighted = [
-        (words, cost - (phrase.weight or 0) - penalty * len(words))
-        for phrase, words, cost in zip(phrases, said, costs, strict=True)
-    ]
-    return grafted(searcher.graph, weighted, vocabulary, searcher.units, opening)
+        lexicons.append({word: [*ways, *map(_unmarked, ways)] for word, ways in lexicon.items()})
+    vocabularies = (replace(Vocabulary.build(own, phones, False), **pauses) for own in lexicons)
+    penalty = searcher.settings.unknown_penalty
+    grafts = [Graft(weighted, own, penalty, rank > 0) for rank, own in enumerate(vocabularies)]
+    return grafted(searcher.graph, grafts, searcher.units)
 
 
 def _read(hotwords: Hotwords) -> list[Phrase]:
