@@ -16,6 +16,7 @@ class Timing:
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
 def timed(*command: object, **environment: str) -> Timing:
@@ -31,4 +32,6 @@ def timed(*command: object, **environment: str) -> Timing:
         log.seek(0)
         if status:
             sys.exit(f"{command} failed:\n{output.read()}{log.read()}")
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
+        return Timing(
+            seconds, usage.ru_maxrss / 1024, output.read(), usage.ru_utime + usage.ru_stime
+        )

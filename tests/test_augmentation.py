@@ -91,3 +91,14 @@ def test_each_copy_of_a_voice_is_its_own_speaker_and_repeats_by_seed(speaker):
         Perturbation(listed, seed, "key").apply(copies[-1], TONE, RATE) for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+def test_skew_is_an_affine_map_of_about_the_strength_asked_for():
+    rng, skew, moves = np.random.default_rng(0), make("augmentation", "skew", strength=0.2), []
+    for _ in range(100):
+        before = (5 + 3 * rng.normal(size=(50, 8))).astype(np.float32)
+        skew.distort(after := before.copy(), 100, rng)
+        _, residuals, *_ = np.linalg.lstsq(np.column_stack([before, np.ones(50)]), after)
+        assert residuals.max() < 1e-6
+        moves.append(np.sqrt(np.mean((after - before) ** 2)) / 3)
+    assert np.mean(moves) == pytest.approx(0.2, rel=0.25)

@@ -113,6 +113,14 @@ def test_decode_marks_results_only_for_the_setup_that_was_calibrated(cli, run, t
     assert None not in found and len(senone.ReviewQueue(queue).items()) == found.count(False) < 5
     found, err = marks(cli, run, test, "--set", "decoder.beam=9")
     assert set(found) == {None} and "No threshold applies" in err
+    hot = senone.Recognizer.load(run, hotwords=["the bedroom"])
+    results = [*hot.transcribe_all(senone.read_corpus(test)[:10])]
+    assert {one.accepted for one in results if "the bedroom" in one.text} == {False}
+    assert any(one.accepted for one in results)
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["stages"][0]["weights"]["lm_weight"] += 1
+    (run / "run.json").write_text(json.dumps(manifest))
+    assert senone.Recognizer.load(run).pipeline.policy.threshold is None
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,8 @@ def test_tags_give_an_intent_and_slots(text, said, meaning):
         ("g.txt", "Call home!\tcall\n\n# A comment\nstop\thalt\n"),
         ("g.csv", "Commands, 2nd draft\n\nIntent;PHRASE\n;\ncall;call home\nhalt;stop\n"),
         ("g.csv", 'phrase,weight,intent\n"call, home",2,call\nstop,2,halt\n'),
+        ("g.csv", "command,phrase\ncall,call home\nhalt,stop\n"),
+        ("g.txt", "call home\tname\nstop\thalt\n"),
         ("g.tsv", "call home\t1\tcall\t\nstop\t1\thalt\t\n"),
     ],
 )
@@ -163,6 +165,16 @@ def test_a_bad_grammar_is_an_error_with_its_line(text, line, message):
     with pytest.raises(SenoneError, match=re.escape(message)) as caught:
         cost(grammar(text), [])
     assert caught.value.problems[0].place.line == line
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["call home,call", "yes; no", "yes | no", "stop\t1,200", "a" * 200_000],
+    ids=lambda x: x[:9],
+)
+def test_an_unclear_line_of_a_list_is_named(line):
+    with pytest.raises(SenoneError, match=r"g\.txt:2 "):
+        graph_of(grammar(f"stop, please\n{line}", "g.txt"))
 
 
 def test_rules_that_multiply_are_refused_before_they_are_written_out():

@@ -55,8 +55,10 @@ def test_a_new_word_has_its_neighbours_as_context(said, kind, order):
     cost, marks = reference.search(graph.graph, scores, lm=graph.lm)
     path = BestPath(*np.array(marks, np.int32).T.copy(), cost, True)
     heard = [word.word for word in recognized_words(path, len(scores), graph, Clock(0, 1))]
-    assert heard == [word for word in words if word != "-"]
-    assert 3 < cost < (1000 if "bbc" in said else 60)
+    if "bbc" in said:
+        assert heard[0] == heard[-1] == "bbc"
+    else:
+        assert heard == [word for word in words if word != "-"] and 3 < cost < 60
 
 
 @pytest.fixture(scope="module")

@@ -103,3 +103,31 @@ def test_the_best_epochs_are_averaged_and_the_stale_ones_counted():
     mean, best = selection.candidates()
     assert (mean["weight"], mean["tree"], best["weight"]) == (1.5, 7, 1)
     assert (selection.stale, selection.setbacks) == (2, 2)
+
+
+def test_muon_steps_equally_in_all_directions_even_across_a_checkpoint():
+    model, rng = (
+        network({"use": "dnn", "window": 5, "size": 20, "layers": 1}),
+        np.random.default_rng(0),
+    )
+    (matrix,) = (weight for weight in model.weights.parameters() if weight.dim() == 2)
+    gradient, state = (
+        torch.tensor(rng.normal(size=(20, 50)) * np.geomspace(1, 0.05, 20)[:, None]),
+        {},
+    )
+    for _ in range(2):
+        optimizer, before = (
+            make("optimizer", "muon", **PLAIN, iterations=6),
+            matrix.detach().clone(),
+        )
+        optimizer.begin(model)
+        optimizer.restore(state, 1)
+        matrix.grad = gradient.float()
+        optimizer.update(model, Epoch(), Tally({}), Progress(0.5))
+        state, step = optimizer.state(), (before - matrix).detach().double() / (0.1 * 0.2 * 50**0.5)
+        left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+        torch.testing.assert_close(
+            left.T @ step @ right.T, torch.eye(20).double(), atol=0.33, rtol=0
+        )
+    (momentum,) = (array for name, array in state.items() if name.endswith("momentum"))
+    np.testing.assert_allclose(momentum, 0.19 * gradient, atol=1e-6)

@@ -188,6 +188,7 @@ def test_a_queue_is_reviewed_by_keyboard(browser, server, queue):
     page.goto(server.url)
 
     def press(*keys, then):
+        page.evaluate("hurried = -1000")  # As if it had been listened to.
         for key in keys:
             page.keyboard.press(key)
         page.get_by_text(then).first.wait_for(timeout=10_000)
@@ -197,6 +198,9 @@ def test_a_queue_is_reviewed_by_keyboard(browser, server, queue):
     assert page.inner_text("#name") == page.inner_text(".unlikely") == MARKUP
     assert page.inner_text("#alternatives li") == "<b>rival</b>" and not page.locator("img").count()
     page.wait_for_function("() => audio.duration === 1")
+    page.evaluate("audio.load(), audio.play = async () => {}, hurried = 0")
+    page.keyboard.press("Enter")
+    page.get_by_text("Listen to this one first").wait_for()
     press("Enter", then="1 of 4")
     press("2", "Enter", then="2 of 4")
     queue.answer(3, "theirs", "another")

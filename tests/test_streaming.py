@@ -30,6 +30,9 @@ def in_chunks(stream, whole, rng, most):
     return np.concatenate([part for part in parts if len(part)])
 
 
+STACKS = STACKS | {"early": [{"use": "subsample", "method": "skip"}, {"use": "multiframe"}]}
+
+
 @pytest.mark.parametrize("name", STACKS)
 def test_a_network_streams_or_names_the_block_that_cannot(name):
     encoder, rng = network(*STACKS[name]).encoder.requires_grad_(False), np.random.default_rng(0)
@@ -100,7 +103,12 @@ def test_pauses_end_utterances_however_the_audio_arrives(live, spoken):
     samples = talk(spoken, 3)
     raw = (soxr.resample(samples, 16_000, 44_100) * 32767).astype("<i2").tobytes()
     expected = [utterance.text for utterance, _ in spoken[:3]]
-    for rate, audio, size in (16_000, samples, 160), (16_000, samples, 10**9), (44_100, raw, 1001):
+    for rate, audio, size in (
+        (16_000, samples, 160),
+        (16_000, samples * 2**15, 800),
+        (16_000, samples, 10**9),
+        (44_100, raw, 1001),
+    ):
         finals = [one for one in results(live.stream(rate), audio, size) if one.final]
         assert [one.text for one in finals] == expected
         assert finals[1].words[0].start == pytest.approx(len(spoken[0][1]) / 16_000 + 2.1, abs=0.2)

@@ -23,6 +23,7 @@ from senone.hmm.tree import aligned_outputs
 from senone.interfaces import Alignment, Epoch, Tally
 from senone.neural.layers import Padding
 from senone.neural.loss import Multitask
+from senone_attention.products import Products
 from senone_ctc.grams import choose_grams
 from test_neural_losses import MONOPHONES, collapse
 
@@ -177,6 +178,20 @@ def test_attention_is_the_product_of_its_steps(decoder):
                 logits[0], torch.tensor([label]), label_smoothing=0.2
             )
     assert_matches(model, loss, batch, expected)
+
+
+def test_a_matrix_used_at_every_step_gets_the_whole_gradient():
+    def looped(matrix, offsets):
+        products, value = Products(matrix, offsets), offsets[0].detach()
+        for _ in offsets:
+            value = products.next(value).tanh()
+        return value
+
+    for batch in ((), (2,)):
+        matrix, offsets = (
+            torch.randn(*shape).double() for shape in ((*batch, 3, 3), (4, *batch, 2, 3))
+        )
+        assert torch.autograd.gradcheck(looped, (matrix.requires_grad_(), offsets))
 
 
 def test_scheduled_sampling_sets_in_as_training_goes_on():

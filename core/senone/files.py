@@ -31,6 +31,11 @@ def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
         raise SenoneError(f"Cannot read this file: {cause}.", Place(path)) from None
 
 
+def plain_suffix(path: Path) -> str:
+    """In lower case, and before any compression's."""
+    return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers."""
     with open_text(path) as stream:

@@ -208,6 +208,7 @@ def tune(
     settings: Settings = None,
     lm: Lm = None,
     lexicon: Lexicon = None,
+    grammar: Grammar = None,
     stage: Stage = None,
     minutes: Annotated[float, Option(min=0.1, help="Use at most so much of the speech.")] = 30,
     channel: Channel = None,
@@ -222,7 +223,7 @@ def tune(
     from . import reading, transcribing, tuning
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
-    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon)
+    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon, grammar=grammar)
     tuning.tune(request, job, minutes, output, as_json)
 
 
@@ -232,6 +233,7 @@ def graph(
     output: Annotated[Path, Option("--output", "-o", help="A new folder.")],
     lm: Lm = None,
     lexicon: Lexicon = None,
+    grammar: Grammar = None,
     stage: Stage = None,
     words_only: Annotated[
         bool, Option("--words-only", help="Leave out the marks that give times and spellings.")
@@ -242,7 +244,8 @@ def graph(
 
     from . import exporting
 
-    exporting.write_graph(Request.of(model, [], stage, lm=lm, lexicon=lexicon), output, words_only)
+    request = Request.of(model, [], stage, lm=lm, lexicon=lexicon, grammar=grammar)
+    exporting.write_graph(request, output, words_only)
 
 
 @app.command()

@@ -9,6 +9,7 @@ from senone.confidence.command import Calibrated
 from senone.errors import Problem, SenoneError, counted
 from senone.recognition.loading import NO_THRESHOLD
 from senone.recognition.request import Request
+from senone.scoring.rates import ENOUGH_SPEAKERS
 
 from .adjusting import destination, fail_for, progress_bar
 from .console import out, print_json, say, table
@@ -79,6 +80,8 @@ def _show(found: Calibrated, certainty: float) -> None:
             f"Words: normalised cross-entropy {found.word_cross_entropy:.2f},"
             f" calibration error {found.word_calibration_error:.3f}."
         )
+    if 0 < found.speakers < ENOUGH_SPEAKERS:
+        say(f"With only {counted(found.speakers, 'speaker')}, the figures may not hold for others.")
     if grammar := found.grammar:
         say(f"Inside the grammar: {grammar.inside_accepted:,} of {grammar.inside:,} accepted.")
         false = f"{grammar.outside_accepted:,} of {grammar.outside:,}"

@@ -53,6 +53,7 @@ def calibrate(
     lexicon: Lexicon = None,
     grammar: Grammar = None,
     rescore: Annotated[Path | None, Option(help="As for `decode`.")] = None,
+    graph: Annotated[Path | None, Option(help="As for `decode`.")] = None,
     stage: Stage = None,
     channel: Channel = None,
     columns: Columns = None,
@@ -66,7 +67,7 @@ def calibrate(
     from . import calibrating, reading, transcribing
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
-    files = {"lm": lm, "lexicon": lexicon, "grammar": grammar, "rescore": rescore}
+    files = {"lm": lm, "lexicon": lexicon, "grammar": grammar, "rescore": rescore, "graph": graph}
     request, aims = (
         Request.of(model, settings or [], stage, **files),
         (target_accuracy, reviewer_error, certainty),

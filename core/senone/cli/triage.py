@@ -24,7 +24,7 @@ class Triage:
     def prepare(self, recognizer: Recognizer, threshold: float | None) -> Recognizer:
         policy = recognizer.pipeline.policy
         if threshold is not None:
-            policy = policy.model_copy(update={"threshold": threshold})
+            policy = policy.model_copy(update={"threshold": threshold, "target": None})
         if self.path and policy.threshold is None and not recognizer.language.grammar:
             message = "A queue needs a threshold. Run `senone calibrate`, or give --threshold 0.9."
             raise SenoneError(message, Place(self.path))
@@ -56,6 +56,9 @@ class Triage:
         sentences = [f"Accepted {self.marks[True]:,} of {total:,}."]
         sentences += ["--format jsonl marks each, and gives any intent."] * is_unmarked
         if self.path:
-            sentences += [f"Queued {counted(self.queued, 'new clip')}."]
+            sentences += [f"Queued {counted(self.queued, 'clip')}."]
+            sentences += ["The queue had the audio of the others."] * (
+                self.queued < self.marks[False]
+            )
             sentences += [f"Next: senone review {shlex.quote(str(self.path))}"]
         err.print(plain(" ".join(sentences)), soft_wrap=True)

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 from rich.text import Text
 
-from senone.errors import counted
+from senone.errors import Problem, counted
 from senone.interfaces import WEIGHTS
+from senone.recognition.loading import NO_THRESHOLD
 from senone.recognition.request import Request
 from senone.tuning import command
 from senone.tuning.command import Tuning
 
 from .adjusting import destination, fail_for, progress_bar
-from .console import duration, out, print_json, say, table
+from .console import duration, out, print_json, say, show_problem, table
 from .transcribing import Job, load, load_graph
 
 USUAL_FILE, SHOWN_STEPS, BAR = Path("tuned.yaml"), 3, 24
@@ -25,7 +26,7 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
     others = request.source or request.files or request.without((*WEIGHTS, "beam")).settings
     output = destination(request, output, job, USUAL_FILE if others else None)
     utterances, problems = job.read()
-    load_graph(recognizer := load(request.untuned()))
+    load_graph(recognizer := load(request.untuned(), ignoring=NO_THRESHOLD))
     with progress_bar("Tuning") as step:
         found = command.tune(recognizer, utterances, minutes, step)
     saved = str(output or request.model)
@@ -44,6 +45,8 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
     if not as_json:
         stage = f" --stage {request.stage}" if request.stage and not output else ""
         say(f"Saved. Next: senone decode {shlex.quote(saved)} AUDIO{stage}")
+    if NO_THRESHOLD in recognizer.notes or recognizer.pipeline.policy.threshold is not None:
+        show_problem(Problem("A threshold holds for one tuning. Run `senone calibrate` again."))
     fail_for(problems + found.unreadable)
 
 

@@ -90,7 +90,7 @@ class Calibration(Options):
 
     @classmethod
     def fit(
-        cls, examples: Sequence[Example], limit: float = USUAL_LIMIT, margin: float = MARGIN
+        cls, examples: Sequence[Example], adapts: bool = False, limit: float = USUAL_LIMIT
     ) -> Self:
         """`limit` is kept if too few utterances are right to show one."""
         examples, usual = [one for one in examples if len(one.right_words)], cls()
@@ -103,7 +103,11 @@ class Calibration(Options):
         utterances = usual.utterances.fitted(rows, np.array([one.is_right for one in examples]))
         misfits = [one.evidence.misfit for one in examples if one.is_right]
         if len(misfits) >= FEWEST_FOR_LIMIT:
-            limit = round(margin * float(np.quantile(misfits, LIMIT_QUANTILE)), 4)
+            limit = round(
+                (ADAPTED_MARGIN if adapts else MARGIN)
+                * float(np.quantile(misfits, LIMIT_QUANTILE)),
+                4,
+            )
         return cls(words=words, utterances=utterances, misfit_limit=limit)
 
 

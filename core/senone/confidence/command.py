@@ -57,6 +57,8 @@ class GrammarFigures:
 class Calibrated:
     policy: Policy
     utterances: int
+    speakers: int
+    """How many are named."""
     accuracy: float
     """With nothing reviewed."""
     oracle: float
@@ -136,6 +138,7 @@ def fit_policy(
     return Calibrated(
         policy.model_copy(update={"threshold": threshold, "target": target}),
         len(trials),
+        len({*speakers} - {None}),
         accuracy,
         _oracle(accuracy, target, reviewer_error),
         points,
@@ -154,7 +157,9 @@ def outcomes(judge: Judge, trials: Sequence[Trial]) -> Outcomes:
     kept = [one for one, result in zip(examples, results, strict=True) if result.words]
     return Outcomes(
         np.array([result.confidence for result in results]),
-        np.array([one.is_right for one in examples]),
+        np.array(
+            [[w.word for w in r.words] == t.reference for r, t in zip(results, trials, strict=True)]
+        ),
         np.array([word.confidence for result in results for word in result.words], float),
         np.concatenate([np.zeros(0, bool), *(one.right_words for one in kept)]),
     )
@@ -172,7 +177,7 @@ def keep_in_run(request: Request, policy: Policy) -> None:
 
 def _refitted(judge: Judge, trials: Sequence[Trial]) -> Judge:
     examples = [example(trial.reference, trial.pieces) for trial in trials]
-    fitted = Calibration.fit(examples, judge.policy.calibration.misfit_limit)
+    fitted = Calibration.fit(examples, judge.adapts, judge.policy.calibration.misfit_limit)
     policy = judge.policy.model_copy(update={"calibration": fitted, "threshold": None})
     return replace(judge, policy=policy, keeps_posteriors=False)
 

@@ -11,6 +11,8 @@ from .calibration import Calibration
 
 
 class Setup(Options):
+    model: str = ""
+    """A hash of the model, its own words and its weights."""
     files: dict[str, str] = {}  # noqa: RUF012
     """The hash of each file that was given, such as a grammar."""
     decoder: dict[str, Any] = {}  # noqa: RUF012
@@ -19,10 +21,8 @@ class Setup(Options):
     def holds_for(self, other: "Setup") -> bool:
         """The other may have options that were added to its decoder since."""
         is_alike = all(other.decoder.get(name, x) == x for name, x in self.decoder.items())
-        return is_alike and self.has_words_of(other)
-
-    def has_words_of(self, other: "Setup") -> bool:
-        return (self.files, self.closed) == (other.files, other.closed)
+        ours, theirs = ((own.model, own.files, own.closed) for own in (self, other))
+        return is_alike and ours == theirs
 
 
 class Policy(Options):
@@ -30,7 +30,7 @@ class Policy(Options):
     threshold: float | None = Field(default=None, ge=0, le=1)
     """The least confidence that is accepted."""
     target: float | None = None
-    """The accuracy that the threshold is for."""
+    """The accuracy that the threshold is for. None if it was set by hand."""
     setup: Setup = Setup()
 
     def stored(self) -> Mapping[str, Any]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from senone.corpus.speakers import grouped
 from senone.interfaces import Array
-from senone.scoring.rates import independent_blocks
 
 from .measures import rejection_curve
 
@@ -71,8 +71,11 @@ def fewest_utterances(allowed: float, certainty: float) -> int:
 
 def _design_effect(losses: Array, speakers: Sequence[str | None]) -> float:
     """Kish's (1965). A speaker's errors go together, so the utterances count for fewer."""
-    _, blocks = independent_blocks(speakers)
+    blocks = grouped(range(len(speakers)), lambda number: speakers[number] or number)
     centred = losses - losses.mean()
-    if not (spread := centred @ centred):
+    if len(blocks) < 2 or not (spread := centred @ centred):
         return 1.0
-    return max(sum(float(centred[block].sum()) ** 2 for block in blocks) / float(spread), 1)
+    between = (
+        sum(float(centred[block].sum()) ** 2 for block in blocks) * len(blocks) / (len(blocks) - 1)
+    )
+    return max(between / (float(spread) * len(losses) / (len(losses) - 1)), 1)

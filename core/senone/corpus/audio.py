@@ -68,23 +68,27 @@ def read_audio(audio: Audio, rate: int) -> Floats:
 
 def conform(samples: ArrayLike, sample_rate: int, rate: int) -> Floats:
     """What `read_audio` gives, from (samples,), (samples, channels) or (channels, samples)."""
+    if not sample_rate > 0:
+        raise SenoneError(f"The sample rate must be positive, but is {sample_rate}.")
+    array = _in_columns(samples, 0)
+    blocks = (_as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
+    return _joined(_resampled(_mono(blocks), sample_rate, rate))
+
+
+def _in_columns(samples: ArrayLike, usual_channels: int) -> Array:
+    """(samples, channels). Time is the longer axis, unless both could be `usual_channels`."""
     array = np.asarray(samples)
     if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
         raise SenoneError(
             "Samples must be numbers in one or two dimensions, "
             f"but these are {array.dtype} of shape {array.shape}."
         )
-    if not sample_rate > 0:
-        raise SenoneError(f"The sample rate must be positive, but is {sample_rate}.")
-    if array.size == 0:
-        return _joined([])
-    array = array.reshape(len(array), -1)
-    if array.shape[0] < array.shape[1]:
+    array = array.reshape(len(array), -1) if array.size else np.zeros((0, 0))
+    if array.shape[1] > max(array.shape[0], usual_channels):
         array = array.T
     if array.shape[1] > MOST_CHANNELS:
         raise SenoneError(f"An array of shape {array.shape} has too many channels to be audio.")
-    blocks = (_as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
-    return _joined(_resampled(_mono(blocks), sample_rate, rate))
+    return array
 
 
 class Arrivals:
@@ -95,18 +99,16 @@ class Arrivals:
             raise SenoneError(
                 f"A rate is from {LOWEST_RATE:,} to {HIGHEST_RATE:,} samples a second."
             )
-        self.rate, self.resample, self.odd = rate, _resampler(sample_rate, rate), b""
+        self.resample, self.odd = _resampler(sample_rate, rate), b""
+        self.mono = _Mixer()
 
     def __call__(self, chunk: ArrayLike | bytes, is_last: bool) -> Floats:
         if isinstance(chunk, bytes | bytearray | memoryview):
             whole = self.odd + chunk
             chunk, self.odd = np.frombuffer(whole, "<i2", len(whole) // 2), whole[len(whole) & ~1 :]
-        array = np.asarray(chunk)
-        if (
-            array.ndim == 2 and len(array) < array.shape[1] <= 2
-        ):  # It is too short to tell its shape.
-            array = array[:, 0]
-        return self.resample(conform(array, self.rate, self.rate), is_last)
+        if not (array := _in_columns(chunk, 2)).size:
+            return self.resample(_joined([]), is_last)
+        return self.resample(self.mono(_as_floats(array)), is_last)
 
 
 def _as_floats(block: Array) -> Floats:
@@ -145,22 +147,31 @@ def _stretch(blocks: Iterable[Floats], audio: Audio, rate: int, first: int) -> I
 
 
 def _mono(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    return map(_Mixer(), filter(len, blocks))
+
+
+class _Mixer:
     """The mean of the channels, with those in opposite phase turned over so as not to cancel."""
-    full_scale, covariance, signs = 1.0, np.zeros((0, 0)), np.ones(0, np.float32)
-    for block in filter(len, blocks):
+
+    def __init__(self) -> None:
+        self.full_scale, self.covariance, self.signs = 1.0, np.zeros((0, 0)), np.ones(0, np.float32)
+
+    def __call__(self, block: Floats) -> Floats:
         peak, channels = float(np.abs(block).max()), block.shape[1]
         if not np.isfinite(peak):
             raise SenoneError("The audio holds samples that are NaN or infinite.")
-        full_scale = max(full_scale, peak, 2.0**15 if peak > LOUDEST_FLOAT else 1.0)
+        self.full_scale = max(self.full_scale, peak, 2.0**15 if peak > LOUDEST_FLOAT else 1.0)
         if channels == 1:
-            yield block[:, 0] / np.float32(full_scale)
-            continue
-        if channels != len(signs):
-            covariance, signs = np.zeros((channels, channels)), np.ones(channels, np.float32)
+            return block[:, 0] / np.float32(self.full_scale)
+        if channels != len(self.signs):
+            self.covariance, self.signs = (
+                np.zeros((channels, channels)),
+                np.ones(channels, np.float32),
+            )
         centred = block - block.mean(axis=0, dtype=np.float64)
-        covariance += centred.T @ centred
-        _match_phases(signs, covariance)
-        yield block @ (signs / np.float32(channels * full_scale))
+        self.covariance += centred.T @ centred
+        _match_phases(self.signs, self.covariance)
+        return block @ (self.signs / np.float32(channels * self.full_scale))
 
 
 def _match_phases(signs: Floats, covariance: Array) -> None:

@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 
 from senone.errors import Problem, SenoneError
-from senone.files import open_text
+from senone.files import open_text, plain_suffix
 from senone.interfaces import Graph, Place
 from senone.language.text import Normalizer
 
-from .automaton import END, OPENS, START, Automaton, Step
+from .automaton import END, OPENS, START, Acceptor, Automaton, Step
 from .jsgf import parse_jsgf
 from .lists import parse_phrases
 from .rules import INTENT, Choice, Expansion, Rules, Tagged, Text
@@ -49,12 +49,13 @@ class Grammar:
             if word not in known
         ]:
             raise SenoneError(problems)
+        _ = self._acceptor  # Its faults should not wait until a model has been trained.
 
     def graph(self, numbers: Mapping[str, int]) -> Graph:
         """G, which a search can also apply. It allows silence, so no word is forced on noise."""
         from senone.graph.drafting import Draft  # It imports the kernels.
 
-        acceptor, draft = self._automaton.acceptor(), Draft()
+        acceptor, draft = self._acceptor, Draft()
         arcs = sorted((numbers[word], *rest) for word, *rest in acceptor.arcs)
         inputs, sources, costs, targets = map(np.array, zip(*arcs, strict=True))
         draft.states(len(acceptor.final))
@@ -91,6 +92,10 @@ class Grammar:
         return intent, slots
 
     @cached_property
+    def _acceptor(self) -> Acceptor:
+        return self._automaton.acceptor()
+
+    @cached_property
     def _opening(self) -> dict[int, Step]:
         return self._automaton.closure({START: Step(0)})
 
@@ -100,7 +105,7 @@ class Grammar:
             raise SenoneError(
                 "This is SRGS. Write JSGF, or a list of phrases.", Place(self.file, 1)
             )
-        is_jsgf = Path(self.file).suffix.lower() in JSGF_SUFFIXES or JSGF_LINE.search(self.text)
+        is_jsgf = plain_suffix(Path(self.file)) in JSGF_SUFFIXES or JSGF_LINE.search(self.text)
         rules = (parse_jsgf if is_jsgf else _listed)(self.text, self.file)
         return Automaton(rules, self.normalizer, self.file)
 

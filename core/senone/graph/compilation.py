@@ -31,6 +31,7 @@ class DecodingGraph:
     words: tuple[str, ...]
     letters: tuple[str, ...] = ()
     """By the number of their phone, for words that are spelled."""
+    hotwords: frozenset[tuple[str, ...]] = frozenset()
     found: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
     """What has been worked out about it, by name."""
 

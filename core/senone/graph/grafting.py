@@ -63,7 +63,10 @@ def grafted(base: DecodingGraph, grafts: Sequence[Graft], units: Units) -> Decod
         )
         phones = _phones(graft, len(base.letters), own.starts[:, 1])
         graph = _attached(graph, *_in_states(phones, own, units))
-    return replace(base, graph=graph, letters=(*base.letters, *grafts[0].vocabulary.words))
+    letters, phrases = (*base.letters, *grafts[0].vocabulary.words), grafts[0].phrases
+    return replace(
+        base, graph=graph, letters=letters, hotwords=frozenset((*w,) for w, _ in phrases)
+    )
 
 
 def _phones(graft: Graft, first_letter: int, before: Array) -> Graph:

@@ -63,10 +63,11 @@ class Seams:
             p: (waiting[phones == p], outputs[phones == p]) for p in {*phones.tolist()} - {ANY}
         }
         states, before, paid = _word_ends(graph, waiting[phones != ANY], phones[phones != ANY])
-        states, before, paid = (
-            np.append(states, home),
-            np.append(before, SILENCE),
-            np.append(paid, 0),
+        paused = np.append(home, _word_ends(graph, pause["target"][None], np.array([SILENCE]))[0])
+        states, before, paid = _cheapest(
+            np.append(states, paused),
+            np.append(before, 0 * paused + SILENCE),
+            np.append(paid, 0 * paused),
         )
         rows, arcs = _leaving(graph, states, consuming=True)
         rows, after = np.divmod(

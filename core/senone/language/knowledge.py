@@ -91,14 +91,17 @@ class Language:
             self.pronouncers.append(_pronouncer(self.vocabulary.lexicon, self.guesses))
         return self.pronouncers[0].lexicon(words)
 
-    def with_grammar(self, path: Path, lexicon: Path | None = None) -> Self:
+    def with_grammar(self, grammar: Grammar, lexicon: Path | None, notes: list[Problem]) -> Self:
         """The lexicon adds to the words that are known."""
-        language, grammar = self, Grammar.read(path, self.normalizer)
+        language = self
         if lexicon and not self.pieces:
             entries = self.vocabulary.lexicon() | self._read_lexicon(lexicon)
             language = replace(self._with_lexicon(entries), guesses=None)
-        language = replace(language.with_words(grammar.words), grammar=grammar)
+        new = [word for word in grammar.words if word not in language.vocabulary.index]
+        language = replace(language.with_words(new), grammar=grammar)
         grammar.require_words(language.vocabulary.index, language.remedy)
+        if not self.spelled:
+            notes += _guess_notes(new, language.vocabulary.spelling, Place(grammar.file))
         return language
 
     @property
@@ -243,8 +246,7 @@ def build_language(
     else:
         lm = _spoken_part(lm, vocabulary, Place(section.lm or ""), notes)
     flags = section.vocabulary == "closed", section.g2p, section.learn_pronunciations
-    language = Language(normalizer, vocabulary, lm, section.lexicon is None, None, *flags)
-    return language.with_grammar(section.grammar) if section.grammar else language
+    return Language(normalizer, vocabulary, lm, section.lexicon is None, None, *flags)
 
 
 def estimate_lm(

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from senone.errors import SenoneError
 from senone.interfaces import Floats, FrameStream, Ints, Unstreamable
+from senone.windowing import NO_FRAMES
 
 from .layers import Block, Layer, Padding, strided
 
@@ -99,14 +100,17 @@ class Encoder(nn.Module):
             except Unstreamable as why:
                 raise Unstreamable(f"Its block {owner} {why}") from None
 
+        ahead = [NO_FRAMES] * len(counts)
+
         def stream(features: Floats, is_last: bool) -> Floats:
-            frames, counts[0] = (
-                (features - mean) * scale if len(features) else features,
-                counts[0] + len(features),
-            )
+            counts[0] += len(features)
+            frames = (features - mean) * scale if len(features) else features
             for depth, own in enumerate(streams, 1):
+                # Added frames may run past the end, so they wait until it is known not to be near.
+                parts = [part for part in (ahead[depth], own(frames, is_last)) if len(part)]
+                frames = np.concatenate(parts) if parts else NO_FRAMES
                 room = strided(counts[0], self.strides[depth]) - counts[depth]
-                frames = own(frames, is_last)[:room]  # Added frames may run past the end.
+                frames, ahead[depth] = frames[:room], frames[room:]
                 counts[depth] += len(frames)
             return frames
 

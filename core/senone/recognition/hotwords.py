@@ -96,12 +96,19 @@ def _fault(phrase: Phrase, words: list[str], language: Language) -> str | None:
         return (
             f"A hotword is a word or a phrase of up to {MOST_LETTERS} letters, alone on its line."
         )
-    if any(mark in phrase.text for mark in ",;|"):
+    if any(mark in phrase.text for mark in ",;|，、；"):
         return "Put each hotword on a line of its own, with a tab before any boost or phones."
     if not abs(phrase.weight or 0) <= MOST_BOOST:
         return f"A boost is in nats, up to {MOST_BOOST}. Try 2."
     if not phrase.remark:
-        return None
+        _, *rest = phrase.text.split()
+        is_entry = (
+            len(rest) > 1
+            and not language.spelled
+            and {*rest} <= {*phones}
+            and max(map(len, rest)) > 1
+        )
+        return "Put a tab between a word and its phones." if is_entry else None
     if language.pieces:
         return f'This model has no phones, so "{phrase.remark}" cannot be any. Remove it.'
     if len(words) > 1:

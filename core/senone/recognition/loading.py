@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from senone.confidence.calibration import Calibration
 from senone.confidence.policy import Policy, Setup
 from senone.errors import Problem, SenoneError
+from senone.grammar import Grammar
 from senone.graph.caching import cached_graph
 from senone.graph.compilation import DecodingGraph
 from senone.graph.exchange import read_graph
@@ -44,7 +45,7 @@ from .searching import graph_advice
 
 WORD_FILES = ("lexicon", "lm", "grammar")
 NO_THRESHOLD = Problem(
-    "No threshold applies, as `senone calibrate` had another grammar, LM or decoder setting."
+    "No threshold applies, as `senone calibrate` had another model, grammar, LM or setting."
 )
 MISSING_WORD_COST = 2.0
 """How much rarer than its rarest word a rescoring LM takes a word that it lacks to be."""
@@ -149,7 +150,8 @@ def chosen_policy(parts: Parts, request: Request, notes: list[Problem]) -> Polic
     options = parts.decoder.options.model_dump(mode="json") | {"use": type(parts.decoder).__name__}
     kept = (*request.policies, *parts.policies)
     files = {name: own[:16] for name, own in request.hashes.items()}
-    setup = Setup(files=files, decoder=options, closed=request.closed)
+    model = digest(parts.key, parts.weights, request.source and request.checkpoint_state())
+    setup = Setup(model=model, files=files, decoder=options, closed=request.closed)
     if policy := next((policy for policy in kept if policy.setup.holds_for(setup)), None):
         return policy
     if kept:
@@ -222,16 +224,23 @@ def _language(parts: Parts, request: Request, path: Path, notes: list[Problem]) 
     if is_kept := bool(lexicon or lm or grammar or pieces):
         with suppress(SenoneError):
             state, facts = load_arrays(path, mapped=True)
-            notes += [Problem(message, Place(lm or lexicon or "")) for message in facts["notes"]]
+            notes += [
+                Problem(message, Place(grammar or lm or lexicon or ""))
+                for message in facts["notes"]
+            ]
             return replace(Language.restored(state, facts), pieces=pieces)
     with blaming_damage(parts.cache.parent):
         language, own = parts.language(), list[Problem]()
     language = language if request.closed is None else replace(language, closed=request.closed)
     if not is_kept:
         return language
-    if grammar:
+    if (
+        own_grammar := Grammar.read(grammar, language.normalizer)
+        if grammar
+        else not lm and language.grammar
+    ):
         guesses = stored.cache_path(parts.cache, "g2p", parts.key)
-        language = replace(language, guesses=guesses).with_grammar(grammar, lexicon)
+        language = replace(language, guesses=guesses).with_grammar(own_grammar, lexicon, own)
     elif lexicon or lm:
         language = language.with_files(lexicon, lm, own)
     with suppress(OSError):

@@ -92,6 +92,10 @@ class Passes:
         return JointHead(self.head, self.feeder, share) if share and self.feeder else self.head
 
     @property
+    def adapts(self) -> bool:
+        return any(model.adapts for model in (self.model, self.feeder) if model)
+
+    @property
     def vocabulary(self) -> Vocabulary:
         return self.language.vocabulary
 
@@ -135,7 +139,9 @@ class Passes:
 
     def judge(self, policy: Policy) -> Judge:
         language, raw = self.language, getattr(self.decoder.options, "posteriors", False)
-        return Judge(language.normalizer, policy, language.grammar, language.intents, raw)
+        return Judge(
+            language.normalizer, policy, language.grammar, language.intents, raw, self.adapts
+        )
 
     def features(
         self, features: Sequence[Floats], adaptations: Sequence[Array | None]

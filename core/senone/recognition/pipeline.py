@@ -57,7 +57,8 @@ class Pipeline:
 
     @property
     def judge(self) -> Judge:
-        return self.passes.judge(self.policy)
+        judge, graph = self.passes.judge(self.policy), self.searcher.graph
+        return replace(judge, hotwords=graph.hotwords) if graph else judge
 
     def speaker_windows(
         self, utterances: Sequence[Utterance]

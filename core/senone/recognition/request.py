@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from senone.confidence.policy import Policy
 from senone.errors import Problem, SenoneError
-from senone.files import write_text
+from senone.files import plain_suffix, write_text
 from senone.interfaces import AnyDecoder, Options, Place
 from senone.run import Run
 from senone.spec.choices import Choice, choose, written_path
 from senone.spec.document import as_node, as_yaml, read_document
 from senone.spec.merging import apply_settings, listed
 from senone.spec.validation import validate
-from senone.storage import file_hash
+from senone.storage import digest, file_hash
 
 PathLike = str | os.PathLike[str]
 FILES = ("lm", "lexicon", "rescore", "graph", "grammar")
@@ -61,14 +61,15 @@ class Request:
         below = cls(os.fspath(model))
         if path.suffix.lower() in SUFFIXES and path.is_file():
             below = cls.read(path)
+        displaced = ("lm", "rescore") * ("grammar" in given) + ("grammar",) * ("lm" in given)
         request = cls(
             below.model,
             (*below.settings, *listed(settings)),
             stage or below.stage,
-            {**below.files, **given},
+            {name: file for name, file in below.files.items() if name not in displaced} | given,
             below.tuned if stage in (None, below.stage) else None,
             below.saved_in,
-            below.policies if stage in (None, below.stage) else (),
+            below.policies,
         )
         for setting in request.decoder_settings:
             if setting.partition("=")[0].split(".")[0].strip() != "decoder":
@@ -95,7 +96,18 @@ class Request:
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        return {name: file_hash(file) for name, file in self.files.items()}
+        hashes = {name: file_hash(file) for name, file in self.files.items()}
+        if grammar := self.files.get("grammar"):  # Its suffix says how it is read.
+            hashes["grammar"] = digest(hashes["grammar"], plain_suffix(grammar))
+        return hashes
+
+    def checkpoint_state(self) -> object:
+        """It changes when a source's folder does. Hashing its weights would take seconds."""
+        assert self.source
+        stats = sorted((file.name, file.stat()) for file in Path(self.source[1]).glob("*"))
+        return [
+            (name, own.st_size, own.st_mtime) for name, own in stats if not name.endswith(SUFFIXES)
+        ] or self.model
 
     def inputs(self) -> list[Path]:
         """The files that decoding reads."""

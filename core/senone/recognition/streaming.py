@@ -83,7 +83,10 @@ class Stream:
         is_loud, self.loud_frames = self.loud_frames > LOUD_SHARE * self.step, 0
         self.loud_steps += is_loud
         self.quiet_steps = 0 if is_loud else self.quiet_steps + 1
-        seconds, quiet = self.feeding.frames / self.frame_rate, self.quiet_steps * STEP_SECONDS
+        seconds, quiet = (
+            self.feeding.frames / self.frame_rate,
+            self.quiet_steps * self.step / self.frame_rate,
+        )
         if seconds >= WHOLE_SECONDS:
             return True
         if self.pause is None or seconds < self.pause:

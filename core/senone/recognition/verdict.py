@@ -20,6 +20,10 @@ class Judge:
     grammar: Grammar | None = None
     intents: IntentClassifier | None = None
     keeps_posteriors: bool = False
+    adapts: bool = False
+    """Whether the model, or one that feeds it, adapts to speakers."""
+    hotwords: frozenset[tuple[str, ...]] = frozenset()
+    """A calibrated threshold knows nothing of their boosts, so it accepts no result with one."""
 
     def wanting(self, wanted: Wanted) -> Wanted:
         """A grammar cannot reject without evidence."""
@@ -53,4 +57,8 @@ class Judge:
             found = replace(found, words=tuple(replace(w, confidence=x) for w, x in rated))
         whole, threshold = round(whole, 4), self.policy.threshold
         accepted = None if threshold is None else whole > 0 and whole >= threshold
+        if accepted and self.policy.target and self.hotwords:
+            said, lengths = tuple(word.word for word in found.words), {*map(len, self.hotwords)}
+            runs = (said[at : at + length] for length in lengths for at in range(len(said)))
+            accepted = self.hotwords.isdisjoint(runs)
         return replace(found, confidence=whole, accepted=accepted)

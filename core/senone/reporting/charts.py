@@ -18,7 +18,7 @@ Lines = Mapping[str, tuple[Sequence[float] | Array, Sequence[float] | Array]]
 
 def chart(lines: Lines, across: str, up: str, reference: Lines | None = None) -> str:
     figure = Figure((4.6, 3.1))
-    figure.subplots_adjust(0.16, 0.16, 0.97, 0.96)
+    figure.subplots_adjust(0.18, 0.16, 0.97, 0.96)
     axes = figure.subplots()
     for name, (xs, ys) in lines.items():
         axes.plot(xs, ys, label=name, marker="o" * (len(xs) < 15), markersize=4)

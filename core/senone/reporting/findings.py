@@ -20,7 +20,7 @@ from senone.scoring.rates import Score, UtteranceScore
 from . import charts
 
 Row = Mapping[str, Any]
-MOST_CONFUSIONS, LONGEST_SECONDS = 20, 40
+MOST_CONFUSIONS, LONGEST_SECONDS, OUTLYING = 20, 40, 10
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,9 @@ def training_charts(metrics: Sequence[Row]) -> Iterator[tuple[str, list[str]]]:
                 groups[name].setdefault(line, ([], [])), (last, row["value"]), strict=True
             ):
                 axis.append(value)
+        for epochs, values in (line for lines in groups.values() for line in lines.values()):
+            if len(values) > 3 and abs(values[1] - values[0]) > OUTLYING * np.ptp(values[1:]):
+                del epochs[0], values[0]  # A flat start would flatten the rest.
         yield stage, [charts.chart(lines, "Epoch", name) for name, lines in groups.items()]
 
 

@@ -38,7 +38,8 @@ def report(
         results = {
             row["id"]: row for row in (heard if part == "test" else _decoded(run, utterances))
         }
-        references = [Reference(row["id"], row["text"], row.get("speaker")) for row in rows]
+        read = rows if part == "test" else [row for row in rows if row["id"] in results]
+        references = [Reference(row["id"], row["text"], row.get("speaker")) for row in read]
         texts = {name: row["text"] for name, row in results.items()}
         scored = score(references, texts, normalizer := Normalizer.stored_in(manifest))
         metrics = findings.json_lines(folder.folder / "metrics.jsonl")
@@ -52,6 +53,7 @@ def report(
                 rate="wer" if normalizer.spaces else "cer",
                 training=[*findings.training_charts(metrics)],
                 part=part,
+                unread=len(rows) - len(read),
                 score=scored if results else None,
                 speakers=sorted(scored.speakers.items(), key=lambda pair: -pair[1].rate),
                 confusions=findings.confusions(scored),

@@ -2,6 +2,7 @@
 
 import io
 import math
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,9 +44,10 @@ def clips_of(
         if not len(held):
             return
         count = min(len(held), LONGEST_SECONDS * rate)
-        count = count if count == len(held) else round((_cut(words, start) - start) * rate)
+        near = words[: bisect(words, start + LONGEST_SECONDS, key=lambda word: word.start)]
+        count = count if count == len(held) else round((_cut(near, start) - start) * rate)
         end = start + count / rate
-        own = [word for word in words if word.start + word.end < 2 * end]
+        own = [word for word in near if word.start + word.end < 2 * end]
         text, rated = normalizer.join(word.word for word in own), _rated(own)
         sureness = math.prod(chance for _, chance in rated) if own else 0.0
         yield Clip(

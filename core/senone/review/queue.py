@@ -99,7 +99,7 @@ class ReviewQueue:
     ) -> int:
         """Copy in what was transcribed, unless it is there. Returns how many clips are new."""
         audio = whole_file(Path(audio)) if isinstance(audio, str | os.PathLike) else audio
-        normalizer = Normalizer(TextOptions(spaces=" " in result.text or len(result.words) < 2))
+        normalizer = Normalizer(TextOptions(spaces=result.text.count(" ") >= len(result.words) - 1))
         if isinstance(audio, Utterance):
             rate = min(probe(audio.audio).sample_rate, HIGHEST_RATE)
             given = read_blocks(audio.audio, rate), rate, audio.audio.start, normalizer
@@ -140,7 +140,8 @@ class ReviewQueue:
         free = f"SELECT number FROM items WHERE {waiting} held_until < ? ORDER BY confidence"
         with self._opened(writes=True) as database:
             database.execute(release, [reviewer])
-            numbers = [number for (number,) in database.execute(free, [now])]
+            rows = database.execute(f"{free} LIMIT ?", [now, len(passed) + 1])
+            numbers = [number for (number,) in rows]
             if (number := next((n for n in numbers if n not in passed), None)) is None:
                 return None
             lease = reviewer, now + LEASE_SECONDS, number
@@ -226,7 +227,7 @@ class ReviewQueue:
                 own.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield own
                 own.execute("COMMIT")
-        except sqlite3.Error as error:
+        except (sqlite3.Error, ValueError, TypeError) as error:  # The others are of damaged rows.
             raise SenoneError(f"Cannot use this as a queue: {error}.", Place(self.path)) from None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from senone.confidence.calibration import ADAPTED_MARGIN, MARGIN, Calibration
+from senone.confidence.calibration import Calibration
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
 from senone.events import Step
@@ -61,12 +61,8 @@ class DevDecoding:
         tuned = replace(searcher, settings=self.settings)
         heard, _ = dev.heard(tuned, WITH_EVIDENCE, step.part(0.85, 0.99))
         counts = dev.counted(heard, searcher.normalizer)
-        models, examples = (
-            (self.parts.model, self.parts.passes.feeder),
-            map(example, dev.references, heard),
-        )
-        margin = ADAPTED_MARGIN if any(model and model.adapts for model in models) else MARGIN
-        self.calibration = Calibration.fit([*examples], margin=margin)
+        examples = [*map(example, dev.references, heard)]
+        self.calibration = Calibration.fit(examples, self.parts.passes.adapts)
         step.measure(f"dev {self.error_name}", 100 * counts.rate)
         step.progress(1)
         return {

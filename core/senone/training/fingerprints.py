@@ -52,7 +52,7 @@ def run_keys(spec: Spec, prepared: Preparation) -> RunKeys:
     parts = {name: in_canonical_order(utterances) for name, utterances in sets.items()}
     audio = {name: _audio_key(utterances) for name, utterances in parts.items()}
     text = {name: digest([u.text for u in utterances]) for name, utterances in parts.items()}
-    words = digest(language.vocabulary.state(), language.facts() | {"closed": None})
+    words = prepared.words_key
     language_key = digest(language.state(), words, language.closed)
     decoder = _component_key(spec.decoder)
     stages: dict[str, StageKeys] = {}

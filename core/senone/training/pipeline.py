@@ -149,6 +149,10 @@ def _lead(shop: Workshop, keys: RunKeys, journal: Journal) -> list[Problem]:
     prepared.language.save(run.language_path(keys.language))
     _write_listings(run, spec, prepared, hypotheses)
     journal.tidy()
+    for before in run.manifest()["stages"] if run.manifest_path.exists() else ():
+        for record in records:  # Each threshold knows which model it holds for.
+            if record["name"] == before["name"] and "policies" in before:
+                record["policies"] = before["policies"]
     manifest = {
         "senone": version("senone"),
         "language": keys.language,

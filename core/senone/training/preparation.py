@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from senone.corpus.splits import Splits
 from senone.errors import Problem, SenoneError, counted
+from senone.grammar import Grammar
 from senone.interfaces import Utterance
 from senone.language.intents import IntentClassifier
 from senone.language.knowledge import Language, build_language, estimate_lm, read_language_files
 from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
 from senone.spec import Spec
+from senone.storage import digest
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Preparation:
     """The language's LM, or one like it that has not seen a held-out dev set."""
     unknown_words: Counter[str]
     notes: list[Problem]
+    words_key: str
+    """A hash of what training needs of the language. A grammar's new words are no part of it."""
 
 
 def prepare(spec: Spec, splits: Splits, problems: list[Problem]) -> Preparation:
@@ -48,7 +52,10 @@ def prepare(spec: Spec, splits: Splits, problems: list[Problem]) -> Preparation:
         extra = () if language.spelled else vocabulary.words
         tuning_lm = estimate_lm(trained, vocabulary, spec.language.order, extra)
     unknown = _unknown_words(learnt, sentences, language, spec, notes)
-    return Preparation(splits, language, tuning_lm, unknown, notes)
+    words = digest(language.vocabulary.state(), language.facts() | {"closed": None})
+    if path := spec.language.grammar:
+        language = language.with_grammar(Grammar.read(path, normalizer), None, notes)
+    return Preparation(splits, language, tuning_lm, unknown, notes, words)
 
 
 def _unknown_words(

@@ -2,8 +2,8 @@
 const part = (id) => document.getElementById(id);
 const reviewer = (sessionStorage.reviewer ??= crypto.randomUUID());
 const [audio, text] = [part("audio"), part("text")];
-const [DOUBTFUL, UNLIKELY] = [0.9, 0.5];
-let item = null, passed = [], answered = [], busy = false;
+const [DOUBTFUL, UNLIKELY, HEARD_SECONDS, COMPOSING] = [0.9, 0.5, 0.3, 229];
+let item = null, passed = [], answered = [], busy = false, warned = false, hurried = 0;
 
 async function ask(action, message) {
   const reply = await fetch(action, {
@@ -25,7 +25,7 @@ function element(tag, content, properties) {
 }
 
 function wordsOf({ text, words }) {
-  const gap = text.includes(" ") ? " " : "";
+  const gap = text.split(" ").length >= words.length ? " " : "";
   return words.flatMap(([word, chance]) => {
     const className = chance < UNLIKELY ? "unlikely" : chance < DOUBTFUL ? "doubtful" : "";
     return [element("span", word, { className, title: `${Math.floor(100 * chance)}% sure` }), gap];
@@ -34,7 +34,7 @@ function wordsOf({ text, words }) {
 
 async function show(reply) {
   const sound = reply.item && await ask("audio", { item: reply.item.number });
-  item = reply.item;
+  [item, warned, hurried] = [reply.item, false, 0];
   Object.assign(part("bar"), { max: reply.total || 1, value: reply.done });
   part("count").textContent = `${reply.done} of ${reply.total} answered`;
   part("card").hidden = !item;
@@ -72,6 +72,13 @@ function pick(rank) {
 }
 
 async function answer(said) {
+  // A key pressed twice must not answer what nobody has heard. Without sound, the next press does.
+  const heard = audio.played.length && audio.played.end(0) >= Math.min(HEARD_SECONDS, audio.duration / 2);
+  if (!heard && !(hurried && performance.now() - hurried > 1000)) {
+    hurried ||= performance.now();
+    if (audio.paused) play();
+    return notify("Listen to this one first.");
+  }
   const reply = await ask("answer", { item: item.number, text: said, replaces: item.answer_number });
   if (!reply.stands) {
     item = reply.item;
@@ -82,9 +89,15 @@ async function answer(said) {
   await next();
 }
 
+// Rejected speech comes with no text, and must not slip into training as silence.
+async function save() {
+  if (text.value.trim() || warned) return answer(text.value);
+  warned = true;
+  notify("The text is empty. Save again if nobody speaks.");
+}
+
 const next = async () => show(await ask("next", { passed }));
 
-// One at a time, so that a key pressed twice cannot answer what nobody has seen.
 const alone = (work) => async () => {
   if (busy) return;
   busy = true;
@@ -94,7 +107,7 @@ const alone = (work) => async () => {
 };
 
 const actions = {
-  save: alone(() => answer(text.value)),
+  save: alone(save),
   unusable: alone(() => answer(null)),
   skip: alone(() => { passed.push(item.number); return next(); }),
   back: alone(async () => show(await ask("item", { item: answered.pop() }))),
@@ -111,7 +124,7 @@ const KEYS = { " ": "play", e: "edit", t: "retype", x: "unusable", s: "skip", b:
 
 function actionFor(event) {
   if (event.key === " " && event.ctrlKey) return play;
-  if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return null;
+  if (event.isComposing || event.keyCode === COMPOSING || event.ctrlKey || event.metaKey || event.altKey) return null;
   if (event.target.tagName === "BUTTON" && [" ", "Enter"].includes(event.key)) return null;
   if (event.key === "Enter") return item ? actions.save : actions.again;
   if (event.target === text) return event.key === "Escape" ? () => text.blur() : null;
