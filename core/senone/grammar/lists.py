@@ -60,6 +60,8 @@ def parse_phrases(text: str, file: str, remarks: tuple[str, ...]) -> list[Phrase
 def _cells(line: str, separator: str, place: Place) -> list[str]:
     if len(line) > LONGEST_LINE:
         raise SenoneError("This line is too long. Put each phrase on one of its own.", place)
+    if line.count('"') % 2 and re.search(f'(^|[{separator}]) *"', line):
+        raise SenoneError("A quote is left open. Keep each phrase on one line.", place)
     cells = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
     return [cell.strip() for cell in cells]
 
