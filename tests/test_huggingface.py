@@ -7,7 +7,7 @@ import soundfile
 import torch
 
 import senone
-from senone import SenoneError
+from senone import SenoneError, testing
 from senone.corpus.audio import read_audio
 from senone.neural.layers import Padding
 from senone.scoring import count_errors
@@ -78,6 +78,11 @@ def test_frozen_and_tuned_layers_together_are_the_pretrained_encoder(stable, spo
     found = layer.eval()(padded, Padding(torch.tensor([len(frames)]), padded.shape[1]))[0, :-9]
     expected = network(**inputs(samples), output_hidden_states=True).hidden_states[2][0]
     torch.testing.assert_close(found, torch.layer_norm(expected, [encoder.size]), atol=2e-3, rtol=0)
+
+
+def test_the_frontend_keeps_its_contract(tmp_path):
+    save_checkpoint(tmp_path, "Wav2Vec2Model")
+    testing.check("frontend", "huggingface", folder=tmp_path, layers=2)
 
 
 def test_a_fine_tuned_run_decodes_without_the_checkpoint(small_spec, clips, tmp_path):

@@ -68,7 +68,7 @@ def test_a_plugin_installed_beside_its_bundled_copy_is_no_rival():
 
 
 def test_a_missing_component_names_the_plugin_that_has_it():
-    with pytest.raises(SenoneError, match=r"pip install \./plugins/gmm"):
+    with pytest.raises(SenoneError, match=r"senone plugins install gmm"):
         Catalogue().find("model", "gmm")
 
 

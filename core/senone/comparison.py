@@ -1,6 +1,5 @@
 """Finished runs side by side."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from senone.errors import SenoneError
-from senone.files import numbered_lines
 from senone.interfaces import Array, Place
 from senone.language.text import Normalizer
 from senone.run import Run, blaming_damage, seeded_runs
-from senone.scoring import Reference, score
+from senone.scoring import Reference, Score, score
 from senone.scoring.rates import independent_blocks
 from senone.scoring.significance import paired_p_value
 from senone.spec.schema import STAGE_KEYS
@@ -115,19 +113,18 @@ def _tested(seeds: Manifests) -> _Tested | None:
         raise SenoneError(message, Place(next(iter(seeds)).folder.parent))
     if not all((run.folder / "test.jsonl").exists() for run in seeds):
         return None
-    scored = []
-    for run, manifest in seeds.items():
-        references = [
-            Reference(r["id"], r["text"], r.get("speaker")) for r in _records(run, "test")
-        ]
-        heard = {record["id"]: record["text"] for record in _records(run, "test-hypotheses")}
-        normalizer = Normalizer.stored_in(manifest)
-        scored.append(score(sorted(references, key=lambda r: r.id), heard, normalizer).utterances)
+    scored = [scored_test(run, manifest).utterances for run, manifest in seeds.items()]
     return _Tested(
         tuple((one.id, one.reference) for one in scored[0]),
         [one.speaker for one in scored[0]],
         np.array([[one.words.errors for one in own] for own in scored]),
     )
+
+
+def scored_test(run: Run, manifest: dict[str, Any]) -> Score:
+    references = [Reference(r["id"], r["text"], r.get("speaker")) for r in run.listing("test")]
+    heard = {record["id"]: record["text"] for record in run.listing("test-hypotheses")}
+    return score(sorted(references, key=lambda r: r.id), heard, Normalizer.stored_in(manifest))
 
 
 def _recipe(manifest: dict[str, Any]) -> str:
@@ -137,7 +134,3 @@ def _recipe(manifest: dict[str, Any]) -> str:
         name: key for name, key in manifest["inputs"].items() if not name.startswith("the stage")
     }
     return digest(stages, inputs)
-
-
-def _records(run: Run, name: str) -> list[dict[str, Any]]:
-    return [json.loads(line) for _, line in numbered_lines(run.folder / f"{name}.jsonl")]

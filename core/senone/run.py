@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from senone.errors import SenoneError
-from senone.files import PARTIAL, open_text, write_text
+from senone.files import PARTIAL, numbered_lines, open_text, write_text
 from senone.interfaces import AnyComponent, Place, State
 from senone.storage import nested, part_of
 
@@ -69,6 +69,14 @@ class Run:
                 Place(path),
             )
         return manifest
+
+    def listing(self, name: str) -> list[dict[str, Any]]:
+        """The rows of `NAME.jsonl`, if there is one, but for any that a kill cut short."""
+        path, rows = self.folder / f"{name}.jsonl", []
+        for _, line in numbered_lines(path) if path.exists() else ():
+            with suppress(ValueError) if name == "metrics" else nullcontext():
+                rows.append(json.loads(line))
+        return rows
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         whole = {"format": FORMAT_VERSION} | manifest | {"format": FORMAT_VERSION}

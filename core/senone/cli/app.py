@@ -31,11 +31,10 @@ from .lm_commands import Json
 app = typer.Typer(
     help="Train speech recognisers from a short YAML spec, and transcribe with them.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-plugins = typer.Typer(help="See what is installed.", no_args_is_help=True)
+plugins = typer.Typer(help="See, install and write plugins.", no_args_is_help=True)
 corpus = typer.Typer(help="Fetch public corpora.", no_args_is_help=True)
 app.add_typer(service_commands.app)
 app.add_typer(lm_commands.app, name="lm")
@@ -318,6 +317,58 @@ def show_plugin(
     from . import listing
 
     listing.show(name, as_json)
+
+
+@plugins.command("new")
+def new_plugin(
+    kind: Annotated[
+        str, Argument(help="frontend, model, loss, optimizer, parallelizer or decoder.")
+    ],
+    name: Annotated[str, Argument(help="What specs will call it.")],
+) -> None:
+    """Write a working plugin with tests, in senone-NAME/."""
+    from . import extending
+
+    extending.new(kind, name)
+
+
+@plugins.command("install")
+def install_plugin(
+    plugin: Annotated[str, Argument(help="A name in the registry, a path or a git URL.")],
+    registry: Annotated[Path | None, Option(help="Another registry file.")] = None,
+    editable: Annotated[
+        bool, Option("--editable", "-e", help="Follow edits to its folder.")
+    ] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Install a plugin with pip or uv, after showing the command."""
+    from . import extending
+
+    extending.install(plugin, registry, editable, yes)
+
+
+@app.command()
+def schema(
+    output: Annotated[Path | None, Option("--output", "-o", help="By default, stdout.")] = None,
+) -> None:
+    """Write a JSON Schema of specs, for completion in editors."""
+    import json
+
+    from senone.files import write_text
+    from senone.spec.json_schema import spec_schema
+
+    text = json.dumps(spec_schema(), indent=2)
+    write_text(output, text + "\n") if output else print(text)
+
+
+@app.command()
+def browse(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs, finished or in progress.")],
+) -> None:
+    """Follow runs, step through their errors and compare them, in a full-screen view."""
+    from . import browsing
+
+    browsing.browse(runs)
 
 
 @corpus.command()

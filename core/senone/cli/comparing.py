@@ -3,10 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from rich.console import Group
+
 from senone import comparison
 from senone.comparison import Row
 
-from .console import duration, out, plain, print_json, say, sizes, table
+from .console import duration, out, plain, print_json, sizes, table
 
 SIGNIFICANCE = 0.05
 
@@ -16,6 +18,10 @@ def compare(runs: list[Path], as_json: bool) -> None:
     if as_json:
         print_json({"runs": [*map(asdict, rows)]})
         return
+    out.print(summary(rows))
+
+
+def summary(rows: list[Row]) -> Group:
     name = "/".join(dict.fromkeys(row.measure.upper() for row in rows))
     listing = table("Run", "Size", f"Dev\n{name}", f"Test\n{name}", "Training", "Decoding", left=2)
     for row in rows:
@@ -27,11 +33,11 @@ def compare(runs: list[Path], as_json: bool) -> None:
             duration(row.training_seconds),
             f"{row.speed:,.0f}x" if row.speed else "-",
         )
-    out.print(listing, "")
-    for row in rows[1:]:
-        say(_verdict(row, rows[0]))
     spread = " Seeds show their mean, deviation and range." * any(row.seeds > 1 for row in rows)
-    say(f"Decoding is in times real time, as measured when the run was trained.{spread}", "dim")
+    note = f"Decoding is in times real time, as measured when the run was trained.{spread}"
+    return Group(
+        listing, "", *(plain(_verdict(row, rows[0])) for row in rows[1:]), plain(note, "dim")
+    )
 
 
 def _test_rate(row: Row) -> str:

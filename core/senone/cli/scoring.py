@@ -1,5 +1,6 @@
 """`score`: error rates, figures by speaker, and coloured alignments."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -56,18 +57,22 @@ def score(
 
 
 def show_alignment(utterance: scoring.UtteranceScore) -> None:
-    """The reference over the hypothesis, with a letter under each error for want of colour."""
     say(utterance.id, "dim")
+    out.print(*alignment_lines(utterance, out.width), sep="\n")
+
+
+def alignment_lines(utterance: scoring.UtteranceScore, room: int) -> Iterator[Text]:
+    """The reference over the hypothesis, with a letter under each error for want of colour."""
     lines = _fresh_lines()
     for pair, edit in zip(utterance.pairs, utterance.edits, strict=True):
         width = max(cell_len(word or "") for word in pair)
-        if lines[0].cell_len + width >= out.width:
-            out.print(*lines, sep="\n")
+        if lines[0].cell_len + width >= room:
+            yield from lines
             lines = _fresh_lines()
         cells = (*(word or "*" * width for word in pair), edit.replace("C", ""))
         for line, cell in zip(lines, cells, strict=True):
             line.append(plain(cell + " " * (width + 1 - cell_len(cell)), STYLES[edit]))
-    out.print(*lines, sep="\n")
+    yield from lines
 
 
 def _fresh_lines() -> list[Text]:

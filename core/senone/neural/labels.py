@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from senone.hmm.tree import monophone_tree
-from senone.interfaces import END_LABEL, FILLERS, WORD_MARK, Ints, Task, Units
+from senone.interfaces import BLANK, END_LABEL, FILLERS, WORD_MARK, Ints, Task, Units
 
 
 def label_units(kind: str, most_pieces: int, task: Task, frame_rate: float) -> Units:
@@ -26,6 +27,14 @@ def label_units(kind: str, most_pieces: int, task: Task, frame_rate: float) -> U
 
 def spelling_units(pieces: Mapping[str, float], frame_rate: float) -> Units:
     return _units((*FILLERS, *pieces), [*[0] * len(FILLERS), *pieces.values()], frame_rate)
+
+
+def with_blanks(units: Units) -> Units:
+    """Silence is the first phone, so its label is the blank."""
+    tree = units.tree
+    loops = np.full(len(tree.roots) + len(tree.nodes), 0.5, np.float32)
+    tree = replace(tree, roots=np.hstack([tree.roots, np.full_like(tree.roots, ~BLANK)]))
+    return replace(units, tree=tree, loops=loops, topology="ctc")
 
 
 def _units(phones: tuple[str, ...], scores: Sequence[float] | None, frame_rate: float) -> Units:

@@ -14,6 +14,8 @@ from senone.interfaces import Kind, Options, Registration
 
 from .registry import known_plugins
 
+INTERFACE_VERSION = 1
+"""Raised when a change would break plugins. One that declares none is taken to be for this."""
 hookspec = pluggy.HookspecMarker("senone")
 hookimpl = pluggy.HookimplMarker("senone")
 
@@ -95,7 +97,16 @@ def _registrations(point: EntryPoint) -> list[Registration]:
     # A manager each: pluggy's own loader stops at the first plugin that fails.
     manager = pluggy.PluginManager("senone")
     manager.add_hookspecs(Hooks)
-    manager.register(point.load(), point.name)
+    module = point.load()
+    if (version := getattr(module, "SENONE_INTERFACE", INTERFACE_VERSION)) != INTERFACE_VERSION:
+        older = (
+            "the plugin" if isinstance(version, int) and version < INTERFACE_VERSION else "Senone"
+        )
+        raise SenoneError(
+            f"It is for version {version} of the plugin interface, and this Senone has"
+            f" {INTERFACE_VERSION}. Upgrade {older}."
+        )
+    manager.register(module, point.name)
     manager.check_pending()
     found = [item for items in manager.hook.senone_components() for item in items]
     if not all(isinstance(item, Registration) for item in found):
@@ -104,7 +115,7 @@ def _registrations(point: EntryPoint) -> list[Registration]:
 
 
 def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, SenoneError) else f"{type(error).__name__}: {error}"
 
 
 @cache

@@ -1,28 +1,41 @@
-"""The plugins that exist, installed or not, from registry.yaml."""
+"""The plugins that exist, installed or not, from registry.yaml or another such file."""
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from pydantic import BaseModel
 
-@dataclass(frozen=True)
-class KnownPlugin:
-    name: str
-    summary: str
+from senone.errors import Problem, SenoneError
+
+
+class KnownPlugin(BaseModel):
+    name: str = ""
+    summary: str = ""
     source: str
-    provides: dict[str, list[str]]
+    """What pip installs: a URL, or a path from the registry's folder."""
+    provides: dict[str, list[str]] = {}
 
     @property
     def install_hint(self) -> str:
-        return f"run `pip install {self.source}` in a clone of Senone."
+        return f"run `senone plugins install {self.name}`."
+
+
+class Registry(BaseModel):
+    plugins: dict[str, KnownPlugin]
+
+
+def own_registry() -> Path:
+    here = Path(__file__).parent
+    packaged = here / "registry.yaml"
+    return packaged if packaged.exists() else here.parents[2] / "registry.yaml"  # A checkout.
 
 
 @cache
-def known_plugins() -> list[KnownPlugin]:
-    from ruamel.yaml import YAML
+def known_plugins(path: Path | None = None) -> list[KnownPlugin]:
+    from senone.spec.document import read_document  # Specs import the catalogue.
+    from senone.spec.validation import validate
 
-    here = Path(__file__).parent
-    packaged = here / "registry.yaml"
-    path = packaged if packaged.exists() else here.parents[2] / "registry.yaml"  # A checkout.
-    plugins = YAML(typ="safe", pure=True).load(path)["plugins"]
-    return [KnownPlugin(name, **fields) for name, fields in plugins.items()]
+    problems: list[Problem] = []
+    if not (found := validate(Registry, read_document(path or own_registry()), "", problems)):
+        raise SenoneError(problems)
+    return [own.model_copy(update={"name": name}) for name, own in found.plugins.items()]

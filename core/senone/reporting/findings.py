@@ -1,10 +1,8 @@
 """What a run's files say, arranged for its report."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ import numpy as np
 from senone.confidence import measures
 from senone.corpus.audio import read_audio
 from senone.errors import SenoneError
-from senone.files import numbered_lines
 from senone.interfaces import Array, Utterance
 from senone.scoring.edits import CORRECT, DELETION
 from senone.scoring.rates import Score, UtteranceScore
@@ -32,10 +29,6 @@ class Worst:
     seconds: float = 0.0
     sound: str = ""
     spectrogram: str = ""
-
-
-def json_lines(path: Path) -> list[Row]:
-    return [json.loads(line) for _, line in numbered_lines(path)] if path.exists() else []
 
 
 def training_charts(metrics: Sequence[Row]) -> Iterator[tuple[str, list[str]]]:

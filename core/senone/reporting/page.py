@@ -32,9 +32,9 @@ def report(
     part = "test" if (folder.folder / "test.jsonl").exists() else "dev"
     listing = folder.folder / f"{part}.jsonl"
     with blaming_damage(folder.folder):
-        rows = findings.json_lines(listing)
+        rows = folder.listing(part)
         utterances = read_corpus(listing) if rows and all("audio" in row for row in rows) else []
-        heard = findings.json_lines(folder.folder / "test-hypotheses.jsonl")
+        heard = folder.listing("test-hypotheses")
         results = {
             row["id"]: row for row in (heard if part == "test" else _decoded(run, utterances))
         }
@@ -42,7 +42,7 @@ def report(
         references = [Reference(row["id"], row["text"], row.get("speaker")) for row in read]
         texts = {name: row["text"] for name, row in results.items()}
         scored = score(references, texts, normalizer := Normalizer.stored_in(manifest))
-        metrics = findings.json_lines(folder.folder / "metrics.jsonl")
+        metrics = folder.listing("metrics")
         template = (files(__package__) / "report.html").read_text("utf-8")
         page = (
             Environment(autoescape=True, undefined=StrictUndefined)

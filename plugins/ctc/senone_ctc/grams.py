@@ -22,14 +22,14 @@ from senone.interfaces import (
     Units,
 )
 from senone.neural.head import FrameHead
-from senone.neural.labels import label_accuracy, spelling_units
+from senone.neural.labels import label_accuracy, spelling_units, with_blanks
 from senone.neural.layers import Padding
 from senone.neural.loss import HeadLoss
 from senone.neural.path_sums import log_sums
 
 from . import GramOptions
 from .head import best_labels
-from .units import LM_WEIGHT, with_blanks
+from .units import LM_WEIGHT
 
 LEAST_COUNT = 10
 

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from senone.errors import SenoneError
 from senone.hmm.tree import subtree
-from senone.interfaces import BLANK, Task, Units
-from senone.neural.labels import label_units
+from senone.interfaces import Task, Units
+from senone.neural.labels import label_units, with_blanks
 
 from . import CtcOptions
 
@@ -24,11 +22,3 @@ def ctc_units(options: CtcOptions, task: Task, frame_rate: float) -> Units:
             )
         units = replace(units, tree=subtree(task.source.tree, [task.source.states // 2]))
     return with_blanks(units)
-
-
-def with_blanks(units: Units) -> Units:
-    """Silence is the first phone, so its label is the blank."""
-    tree = units.tree
-    loops = np.full(len(tree.roots) + len(tree.nodes), 0.5, np.float32)
-    tree = replace(tree, roots=np.hstack([tree.roots, np.full_like(tree.roots, ~BLANK)]))
-    return replace(units, tree=tree, loops=loops, topology="ctc")
