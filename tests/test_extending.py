@@ -91,7 +91,9 @@ def test_a_contract_finds_a_usual_mistake(written, kind, old, new, complaint):
 
 
 def test_a_plugin_for_another_interface_is_refused_with_the_reason(written):
-    _, name = written("decoder", "SENONE_INTERFACE = 1", "SENONE_INTERFACE = 2")
+    _, name = written(
+        "decoder", "SENONE_INTERFACE = 1", "SENONE_INTERFACE = 2\nfrom senone.interfaces import New"
+    )
     with pytest.raises(SenoneError, match=r"version 2 of the plugin interface.* Upgrade Senone"):
         installed().find("decoder", name)
 

@@ -124,6 +124,10 @@ def _tested(seeds: Manifests) -> _Tested | None:
 def scored_test(run: Run, manifest: dict[str, Any]) -> Score:
     references = [Reference(r["id"], r["text"], r.get("speaker")) for r in run.listing("test")]
     heard = {record["id"]: record["text"] for record in run.listing("test-hypotheses")}
+    if references and not (path := run.folder / "test-hypotheses.jsonl").exists():
+        raise SenoneError(
+            "This file is missing. `senone decode -o` can write it again.", Place(path)
+        )
     return score(sorted(references, key=lambda r: r.id), heard, Normalizer.stored_in(manifest))
 
 

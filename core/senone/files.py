@@ -47,6 +47,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` once the block ends without an error."""
+    if path.is_dir():
+        raise SenoneError("This is a folder. Name a file.", Place(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:

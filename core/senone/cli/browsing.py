@@ -29,7 +29,7 @@ REFRESH_SECONDS, MOST_ERRORS = 1, 1000
 def browse(folders: list[Path]) -> None:
     runs = [run for folder in folders for run in seeded_runs(folder) or [Run(folder)]]
     for run in runs:
-        if not run.lock_path.exists():
+        if run.manifest_path.exists() or not run.lock_path.exists():
             run.manifest()
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise SenoneError("This needs a terminal. Try compare or report.", Place("senone browse"))
@@ -108,7 +108,9 @@ class Browser(App[None]):
                         "comparison", comparing.summary(rows) if rows else "No run is finished."
                     )
         except (SenoneError, OSError) as error:
-            self._show("name", plain(error, "red"))
+            self.query_one(DataTable).clear()
+            for name in ("measures", "pairs", "comparison"):
+                self._show(name, plain(error, "red"))
 
     def _list_errors(self, run: Run, is_finished: bool) -> None:
         scored = comparison.scored_test(run, run.manifest()).utterances if is_finished else ()

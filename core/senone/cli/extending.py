@@ -34,10 +34,10 @@ def install(given: str, registry: Path | None, editable: bool, is_agreed: bool) 
         raise SenoneError("The install failed, for the reason above.")
     listing = [sys.executable, "-P", "-m", "senone", "plugins", "list", "--json"]
     after = json.loads(subprocess.run(listing, stdout=subprocess.PIPE, check=True).stdout)
-    for name, cause in after["failed"].items():
-        if cause != before.failures.get(name):
-            raise SenoneError(f'The plugin "{name}" is installed, and failed to load: {cause}')
     known = {(entry.plugin, entry.registration.name) for entry in before.entries}
     new = [own for own in after["components"] if (own["plugin"], own["name"]) not in known]
+    for name, cause in after["failed"].items():
+        if not new or cause != before.failures.get(name):
+            raise SenoneError(f'The plugin "{name}" is installed, and failed to load: {cause}')
     added = ", ".join("the {kind} {name}".format_map(own) for own in new)
     say(f"Installed, with {added}." if new else "Installed. It adds no component that is new.")

@@ -4,6 +4,7 @@ from .arrays import Array, Floats, Ints, State
 from .augmentation import Augmentation
 from .component import (
     ALIGNMENTS,
+    BLANKS,
     FRAME_SCORES,
     GRADIENTS,
     LABEL_SCORES,
@@ -94,6 +95,7 @@ __all__ = [
     "BACK_OFF",
     "BEGINS_WORD",
     "BLANK",
+    "BLANKS",
     "ENDS_WORD",
     "END_LABEL",
     "EPSILON",

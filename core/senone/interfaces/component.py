@@ -17,6 +17,7 @@ Kind = Literal[
 FRAME_SCORES = "scores per frame"
 """Or per segment, by the frame where it starts."""
 LABEL_SCORES = "scores for the next label"
+BLANKS = "CTC's blanks"
 NETWORK = "a neural network"
 """A model that provides this is a block: a spec may list several."""
 GRADIENTS = "gradients"

@@ -1,11 +1,16 @@
 """The components that the installed plugins register."""
 
 import pkgutil
+import re
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, get_args
 
 import pluggy
 
@@ -15,7 +20,7 @@ from senone.interfaces import Kind, Options, Registration
 from .registry import known_plugins
 
 INTERFACE_VERSION = 1
-"""Raised when a change would break plugins. One that declares none is taken to be for this."""
+"""Raised when a change would break plugins. One that declares none is for version 1."""
 hookspec = pluggy.HookspecMarker("senone")
 hookimpl = pluggy.HookimplMarker("senone")
 
@@ -97,21 +102,33 @@ def _registrations(point: EntryPoint) -> list[Registration]:
     # A manager each: pluggy's own loader stops at the first plugin that fails.
     manager = pluggy.PluginManager("senone")
     manager.add_hookspecs(Hooks)
-    module = point.load()
-    if (version := getattr(module, "SENONE_INTERFACE", INTERFACE_VERSION)) != INTERFACE_VERSION:
-        older = (
-            "the plugin" if isinstance(version, int) and version < INTERFACE_VERSION else "Senone"
-        )
-        raise SenoneError(
-            f"It is for version {version} of the plugin interface, and this Senone has"
-            f" {INTERFACE_VERSION}. Upgrade {older}."
-        )
+    try:
+        with redirect_stdout(sys.stderr):  # What a plugin prints is no result.
+            module = point.load()
+    except ImportError:  # It may want names that this version of the interface lacks.
+        spec = find_spec(point.module.partition(".")[0])
+        source = Path(spec.origin).read_text("utf-8") if spec and spec.origin else ""
+        if declared := re.search(r"^SENONE_INTERFACE = (\d+)", source, re.MULTILINE):
+            _require_interface(int(declared[1]))
+        raise
+    _require_interface(getattr(module, "SENONE_INTERFACE", 1))
     manager.register(module, point.name)
     manager.check_pending()
     found = [item for items in manager.hook.senone_components() for item in items]
     if not all(isinstance(item, Registration) for item in found):
         raise TypeError("senone_components must return Registration objects")
+    for kind in {item.kind for item in found} - {*get_args(Kind)}:
+        raise SenoneError(f'There is no kind "{kind}". {suggest(kind, get_args(Kind))}')
     return found
+
+
+def _require_interface(version: object) -> None:
+    if version != INTERFACE_VERSION:
+        is_older = isinstance(version, int) and version < INTERFACE_VERSION
+        raise SenoneError(
+            f"It is for version {version} of the plugin interface, and this Senone has"
+            f" {INTERFACE_VERSION}. Upgrade {'the plugin' if is_older else 'Senone'}."
+        )
 
 
 def _describe(error: BaseException) -> str:

@@ -22,6 +22,8 @@ ARCHIVES = (".whl", ".tar.gz", ".zip")
 def install_command(given: str, registry: Path | None = None, editable: bool = False) -> list[str]:
     """`given` is a name in the registry, a path or a URL."""
     source = ["--editable"] * editable + [_source(given, registry)]
+    if editable and not Path(source[-1]).is_dir():
+        raise SenoneError("--editable needs a folder. Clone the plugin first.")
     if find_spec("pip"):
         return [sys.executable, "-m", "pip", "install", *source]
     if uv := shutil.which("uv"):
@@ -47,7 +49,11 @@ def _source(given: str, registry: Path | None) -> str:
 def _as_requirement(url: str) -> str:
     if url.startswith("git@"):
         return "git+ssh://" + url.replace(":", "/", 1)
-    return url if url.startswith("git+") or urlsplit(url).path.endswith(ARCHIVES) else f"git+{url}"
+    return (
+        url
+        if url.startswith("git+") or re.split("[?#]", url)[0].endswith(ARCHIVES)
+        else f"git+{url}"
+    )
 
 
 def _local(path: Path) -> str:

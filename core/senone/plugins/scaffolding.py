@@ -10,9 +10,10 @@ from senone.files import write_text
 from senone.interfaces import Place
 
 from .catalogue import INTERFACE_VERSION, installed
+from .registry import known_plugins
 
 USES = {
-    "frontend": "frontend: $name\nmodel: [subsample, cnn]",
+    "frontend": "frontend: $name\nmodel: gmm",
     "model": "model: [subsample, cnn, $name]",
     "loss": "model: [subsample, cnn]\nloss: $name",
     "optimizer": "model: [subsample, cnn]\noptimizer: $name",
@@ -31,6 +32,8 @@ def write_plugin(kind: str, name: str, parent: Path = Path()) -> Path:
         raise SenoneError("A name has letters a to z, digits and hyphens, such as focal-ctc.")
     if any(name in (entry.plugin, entry.registration.name) for entry in installed().entries):
         raise SenoneError(f'"{name}" is installed already. Choose another name.')
+    if name in ("null", "true", "false", *(plugin.name for plugin in known_plugins())):
+        raise SenoneError(f'"{name}" means something else. Choose another name.')
     if (folder := parent / f"senone-{name}").exists():
         raise SenoneError("This is there already.", Place(folder))
     package = f"senone_{name.replace('-', '_')}"

@@ -4,11 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from senone.interfaces import FRAME_SCORES, LABEL_SCORES, Registration
+from senone.interfaces import BLANKS, FRAME_SCORES, LABEL_SCORES, Registration
 from senone.neural.options import LabelOptions, LossOptions, loss_registration
 from senone.plugins import hookimpl
-
-BLANKS = "CTC's blanks"
 
 
 class BlankOptions(LossOptions):
