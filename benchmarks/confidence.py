@@ -1,6 +1,6 @@
 """Word confidence on LibriSpeech: calibrated on `tune` as training does, and measured on `eval`.
 
-usage: python benchmarks/confidence.py CORPORA RUN
+usage: python benchmarks/confidence.py CORPORA RUN [--set KEY=VALUE]...
 """
 
 import argparse
@@ -17,8 +17,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--set", action="append", default=[], dest="settings")
     given = parser.parse_args()
-    recognizer = senone.Recognizer.load(given.run, stage="gmm")
+    recognizer = senone.Recognizer.load(given.run, given.settings, stage="gmm")
     tune, test = (
         listen(recognizer, senone.read_corpus(given.corpora / "librispeech" / part), [], SILENT)
         for part in ("tune", "eval")

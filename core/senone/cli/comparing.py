@@ -18,7 +18,9 @@ def compare(runs: list[Path], as_json: bool) -> None:
     if as_json:
         print_json({"runs": [*map(asdict, rows)]})
         return
-    out.print(summary(rows))
+    listing, *sentences = summary(rows).renderables
+    out.print(listing)
+    out.print(*sentences, sep="\n", soft_wrap=True)
 
 
 def summary(rows: list[Row]) -> Group:
