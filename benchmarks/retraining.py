@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     given = parser.parse_args()
-    settings, rates = [f"data.root={given.corpora / 'an4'}"], {}
+    settings, rates = [f"data.root={given.corpora / 'an4'}", "language.unheard_phones=skip"], {}
     _, everything = next(folds(SPEC, settings, 1))
     for seed in range(given.seeds):
         chance, folder = random.Random(seed), given.work / f"seed-{seed}"

@@ -14,10 +14,10 @@ stages:
     align_with: gmm
     frontend: {use: fbank, bins: 40, normalize: running}
     model:
-      - {use: subsample, factor: 3}
-      - {use: dnn, window: 7, size: 192, layers: 1}  # It looks 110 ms ahead.
-      - {use: lstm, size: 160, layers: 1, directions: 1, dropout: 0.25}
+      - {use: cnn, over: time-frequency, channels: 24, stride: 3, norm: batch}
+      - {use: cnn, channels: 128, dilation: [1, 1, 1], norm: batch}  # These look 130 ms ahead.
+      - {use: lstm, size: 128, layers: 1, directions: 1, residual: true}
     loss: cross-entropy
-    optimizer: {use: muon, lr: 0.005}
-    augment: [speed, specaugment]
-    training: {epochs: 15, batch_frames: 4000}
+    optimizer: {use: adamw, lr: 0.008}
+    augment: [speed, {use: noise, snr_db: [15, 40]}, specaugment]  # A microphone hears the room.
+    training: {epochs: 14}
