@@ -5,12 +5,16 @@ usage: python benchmarks/streaming.py RUN [--streams N]
 
 import argparse
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 import senone
 from senone.corpus.audio import read_audio
+from senone.kernels import core_count
 from senone.scoring import Counts, count_errors
 
 RATE, FINE, USUAL, LIVE_SECONDS = 16_000, 0.02, 0.1, 20
@@ -46,8 +50,9 @@ def delays(results: list) -> list[float]:
     ]
 
 
-def live(recognizer: senone.Recognizer, audio: np.ndarray, count: int) -> str:
+def live(run: Path, audio: np.ndarray, count: int) -> str:
     """One thread serves them all, each chunk when its time has come."""
+    streamed(recognizer := senone.Recognizer.load(run), audio[: 10 * RATE], USUAL)
     streams, size, late = [recognizer.stream(RATE) for _ in range(count)], round(USUAL * RATE), []
     starts = np.linspace(0, len(audio) - LIVE_SECONDS * RATE, count).astype(int)
     began, spent = time.perf_counter(), time.process_time()
@@ -86,7 +91,11 @@ def main() -> None:
     joined = [word.word for word in final_words(streamed(recognizer, np.concatenate(audio), USUAL))]
     errors = count_errors([word for u in test for word in u.text.split()], joined)
     print(f"All the files as one stream: WER {errors.rate:.2%}")
-    print(f"{given.streams} streams: {live(recognizer, np.concatenate(audio), given.streams)}")
+    cores = core_count()
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        serve = partial(live, given.run, np.concatenate(audio))
+        for served in pool.map(serve, [count := -(-given.streams // cores)] * cores):
+            print(f"A process with {count} streams: {served}")
 
 
 if __name__ == "__main__":
