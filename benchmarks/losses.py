@@ -37,7 +37,7 @@ LOSSES = {
     "crf": f"loss: crf, {ALIGNED}",
     "lf-mmi": f"loss: lf-mmi, {ALIGNED}",
     "smbr": "loss: smbr, init_from: RUNS/hybrid-cnn, optimizer: {lr: 0.0003}",
-    "smbr-narrow": "loss: {use: smbr, beam: 6}, init_from: RUNS/hybrid-cnn, optimizer: {lr: 0.0003}",
+    "smbr-6": "loss: {use: smbr, beam: 6}, init_from: RUNS/hybrid-cnn, optimizer: {lr: 0.0003}",
     "mbr": "loss: mbr, init_from: RUNS/ctc, optimizer: {lr: 0.0003}",
     "mbr-attention": "loss: mbr, init_from: RUNS/attention, optimizer: {lr: 0.0003}",
 }
