@@ -233,6 +233,13 @@ def test_the_report_stands_alone_and_keeps_text_as_text(cli, browser, demo_run, 
     page.wait_for_function("() => document.querySelector('audio').duration > 1")
 
 
+def test_a_report_does_not_count_missing_results_as_errors(demo_run, tmp_path):
+    run = shutil.copytree(demo_run, tmp_path / "run")
+    (run / "test-hypotheses.jsonl").unlink()
+    with pytest.raises(senone.SenoneError, match="This file is missing"):
+        senone.report(run)
+
+
 def test_a_report_without_a_test_set_or_its_audio_says_so(demo_run, tmp_path):
     run = shutil.copytree(demo_run, tmp_path / "run")
     rows = [replace_text(line) for line in (run / "test.jsonl").read_text().splitlines()]

@@ -8,18 +8,21 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import lm_commands, service_commands
+from . import lm_commands, plugin_commands, service_commands
 from .arguments import (
     Channel,
     Columns,
     Commands,
     Format,
     Grammar,
+    Graph,
     Hotwords,
+    Kept,
     Lexicon,
     Lm,
     Model,
     Output,
+    Rescore,
     Settings,
     Spec,
     Stage,
@@ -34,11 +37,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-plugins = typer.Typer(help="See, install and write plugins.", no_args_is_help=True)
 corpus = typer.Typer(help="Fetch public corpora.", no_args_is_help=True)
 app.add_typer(service_commands.app)
 app.add_typer(lm_commands.app, name="lm")
-app.add_typer(plugins, name="plugins")
+app.add_typer(plugin_commands.app, name="plugins")
 app.add_typer(corpus, name="corpus")
 
 
@@ -133,12 +135,8 @@ def decode(
     settings: Settings = None,
     lm: Lm = None,
     lexicon: Lexicon = None,
-    rescore: Annotated[
-        Path | None, Option(help="An ARPA file to put in the LM's place in the lattices.")
-    ] = None,
-    graph: Annotated[
-        Path | None, Option(help="An OpenFst graph to search, with words.txt beside it.")
-    ] = None,
+    rescore: Rescore = None,
+    graph: Graph = None,
     grammar: Grammar = None,
     hotwords: Hotwords = None,
     queue: Annotated[
@@ -200,10 +198,7 @@ def align(
 def tune(
     model: Model,
     inputs: Transcribed,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="A YAML file to decode with. By default a run keeps it."),
-    ] = None,
+    output: Kept = None,
     settings: Settings = None,
     lm: Lm = None,
     lexicon: Lexicon = None,
@@ -299,52 +294,6 @@ def demo(
     from . import demonstrating
 
     demonstrating.demo(output, as_json)
-
-
-@plugins.command("list")
-def list_plugins(as_json: Json = False) -> None:
-    """List the installed components, and the plugins that could be installed."""
-    from . import listing
-
-    listing.list_plugins(as_json)
-
-
-@plugins.command("show")
-def show_plugin(
-    name: Annotated[str, Argument(help="A plugin or a component.")], as_json: Json = False
-) -> None:
-    """Describe components and their options."""
-    from . import listing
-
-    listing.show(name, as_json)
-
-
-@plugins.command("new")
-def new_plugin(
-    kind: Annotated[
-        str, Argument(help="frontend, model, loss, optimizer, parallelizer or decoder.")
-    ],
-    name: Annotated[str, Argument(help="What specs will call it.")],
-) -> None:
-    """Write a working plugin with tests, in senone-NAME/."""
-    from . import extending
-
-    extending.new(kind, name)
-
-
-@plugins.command("install")
-def install_plugin(
-    plugin: Annotated[str, Argument(help="A name in the registry, a path or a git URL.")],
-    registry: Annotated[Path | None, Option(help="Another registry file.")] = None,
-    editable: Annotated[
-        bool, Option("--editable", "-e", help="Follow edits to its folder.")
-    ] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
-) -> None:
-    """Install a plugin with pip or uv, after showing the command."""
-    from . import extending
-
-    extending.install(plugin, registry, editable, yes)
 
 
 @app.command()

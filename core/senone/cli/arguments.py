@@ -5,6 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+
+def _format_names() -> list[str]:
+    from senone.plugins import installed
+
+    return installed().names("format")
+
+
 Spec = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="A run; hf:NAME or hf:FOLDER; or a file from `tune`.")
@@ -30,6 +37,7 @@ Format = Annotated[
         "-f",
         help="text, jsonl, ctm, srt, vtt, textgrid, elan, slf, segments, or a plugin's. Else -o"
         " implies it.",
+        autocompletion=_format_names,
     ),
 ]
 Output = Annotated[
@@ -37,6 +45,14 @@ Output = Annotated[
 ]
 Lexicon = Annotated[Path | None, Option(help="Another lexicon, in the model's phones.")]
 Lm = Annotated[Path | None, Option(help="Another language model, as an ARPA file.")]
+Rescore = Annotated[
+    Path | None, Option(help="An ARPA file to put in the LM's place in the lattices.")
+]
+Graph = Annotated[Path | None, Option(help="An OpenFst graph to search, with words.txt beside it.")]
+Kept = Annotated[
+    Path | None,
+    Option("--output", "-o", help="A YAML file to decode with. By default a run keeps it."),
+]
 Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
 Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]
 Grammar = Annotated[

@@ -13,7 +13,8 @@ from senone.scoring.rates import ENOUGH_SPEAKERS
 
 from .adjusting import destination, fail_for, progress_bar
 from .console import out, print_json, say, table
-from .transcribing import Job, load, load_graph
+from .opening import load, with_graph
+from .transcribing import Job
 
 USUAL_FILE, SHOWN_STEPS = Path("calibrated.yaml"), 10
 
@@ -23,7 +24,7 @@ def calibrate(
 ) -> None:
     output = destination(request, output, job, USUAL_FILE if request.source else None)
     utterances, problems = job.read()
-    load_graph(recognizer := load(request, ignoring=NO_THRESHOLD))
+    recognizer = with_graph(load(request, ignoring=NO_THRESHOLD))
     with progress_bar("Calibrating") as step:
         try:
             found = command.calibrate(recognizer, utterances, *aims, step)

@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from senone import scoring
+from senone.comparison import scored_test
 from senone.demo import SPEC
-from senone.language.text import Normalizer
+from senone.run import Run
 from senone.training import pipeline
 
 from .console import err, print_json, say
@@ -18,12 +18,9 @@ SHOWN = 6
 def demo(output: Path | None, as_json: bool) -> None:
     err.print("Training on synthetic speech. The first run also compiles the kernels.")
     with tempfile.TemporaryDirectory(prefix="senone-demo-") as scratch, watching() as listener:
-        result = pipeline.train(SPEC, output or Path(scratch), listener=listener)
-        references = scoring.read_transcripts(result.run / "test.jsonl")
-        heard = {
-            h.id: h.text for h in scoring.read_transcripts(result.run / "test-hypotheses.jsonl")
-        }
-    scored = scoring.score(references, heard, Normalizer())
+        run = Run(pipeline.train(SPEC, output or Path(scratch), listener=listener).run)
+        scored = scored_test(run, run.manifest())
+        heard = {row["id"]: row["text"] for row in run.listing("test-hypotheses")}
     if as_json:
         print_json(scored.summary() | {"transcripts": heard})
         return

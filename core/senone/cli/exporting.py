@@ -13,7 +13,7 @@ from senone.language.text import Normalizer, TextOptions
 from senone.recognition.request import Request
 
 from .console import say, show_problem
-from .transcribing import load, load_graph
+from .opening import load, with_graph
 
 
 def write_graph(request: Request, folder: Path, words_only: bool) -> None:
@@ -21,8 +21,7 @@ def write_graph(request: Request, folder: Path, words_only: bool) -> None:
     if taken := [file for file in (path, folder / exchange.WORDS_NAME) if file.exists()]:
         raise SenoneError("This is there already. Choose another folder with -o.", Place(taken[0]))
     settings = (*request.settings, "decoder.use=viterbi", "decoder.compile_lm=true")
-    load_graph(recognizer := load(replace(request, settings=settings)))
-    graph = recognizer.pipeline.searcher.graph
+    graph = with_graph(load(replace(request, settings=settings))).pipeline.searcher.graph
     assert graph
     exchange.write_graph(graph, path, words_only)
     sizes = f"{counted(len(graph.graph.final), 'state')}, {counted(len(graph.graph.arcs), 'arc')}"

@@ -1,6 +1,5 @@
 """`listen`: each utterance goes to stdout when it ends, and a terminal shows the words so far."""
 
-import json
 import signal
 import sys
 import threading
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from rich.live import Live
 
@@ -21,8 +20,8 @@ from senone.recognition.request import Request
 from senone.recognition.streaming import Stream
 
 from .console import err, plain
+from .opening import load, with_graph
 from .output import print_lines
-from .transcribing import load, load_graph
 
 FORMATS = ("text", "jsonl", "ctm")
 
@@ -38,6 +37,11 @@ class Source:
         return live.from_pipe(cast(BufferedReader, sys.stdin.buffer), self.rate or usual_rate)
 
 
+class _Streamed(Hypothesis):
+    def as_dict(self) -> dict[str, Any]:
+        return super().as_dict() | {"final": self.final}
+
+
 def listen(
     request: Request,
     hotwords: Path | None,
@@ -50,9 +54,7 @@ def listen(
     if format not in FORMATS or (partial and format != "jsonl"):
         raise SenoneError(f"The formats are {', '.join(FORMATS)}; and for --partial, jsonl.")
     writer: Format = installed().find("format", format).create()
-    recognizer = load(request)
-    load_graph(recognizer)
-    recognizer = recognizer.with_hotwords(hotwords) if hotwords else recognizer
+    recognizer = with_graph(load(request), hotwords)
     _warm_up(recognizer.stream(pause=pause))
     chunks, rate = source.open(recognizer.pipeline.frontend.sample_rate)
     stream = recognizer.stream(rate, pause=pause)
@@ -62,11 +64,8 @@ def listen(
     ) as line:
         for result in _results(stream, chunks):
             line.update(plain("" if result.final else result.text, "dim"), refresh=err.is_terminal)
-            if format == "jsonl" and (result.final or partial):
-                row = result.as_dict() | {"final": result.final}
-                print_lines(json.dumps(row, ensure_ascii=False) + "\n", sys.stdout)
-            elif result.final and result.words:
-                print_lines(writer.render(result), sys.stdout)
+            if (result.final or partial) and (result.words or format == "jsonl"):
+                print_lines(writer.render(_Streamed(**vars(result))), sys.stdout)
             elif result.final and result.accepted is False:
                 err.print("Not understood.", style="dim")
             sys.stdout.flush()

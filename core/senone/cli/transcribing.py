@@ -1,7 +1,6 @@
 """`decode` and `align`: reading the inputs, and writing each result as it comes."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +12,11 @@ from senone.errors import Problem, SenoneError, counted
 from senone.files import protect_inputs
 from senone.interfaces import DocumentFormat, Format, Hypothesis, Place, ReadOptions, Utterance
 from senone.plugins import installed
-from senone.recognition.recognizer import Recognizer
 from senone.recognition.request import Request
 from senone.recognition.window import Failure
 
 from .console import duration, err, show_failure, show_problem
+from .opening import load, with_graph
 from .output import implied_format, writing
 from .triage import Triage
 
@@ -49,20 +48,6 @@ class Extras:
     threshold: float | None
 
 
-def load(request: Request, ignoring: Problem | None = None) -> Recognizer:
-    with _waiting("Loading the model"):
-        recognizer = Recognizer.open(request)
-    for note in recognizer.notes:
-        if note != ignoring:
-            show_problem(note)
-    return recognizer
-
-
-def load_graph(recognizer: Recognizer) -> None:
-    with _waiting("Compiling the graph, which is then kept"):
-        _ = recognizer.pipeline.searcher
-
-
 def decode(
     request: Request, job: Job, format: str | None, output: Path | None, extras: Extras
 ) -> None:
@@ -77,9 +62,7 @@ def decode(
     triage = Triage(extras.queue, extras.nbest)
 
     def work(utterances: Sequence[Utterance]) -> Results:
-        recognizer = triage.prepare(load(request), extras.threshold)
-        load_graph(recognizer)
-        recognizer = recognizer.with_hotwords(extras.hotwords) if extras.hotwords else recognizer
+        recognizer = with_graph(triage.prepare(load(request), extras.threshold), extras.hotwords)
         results = recognizer.transcribe_all(
             utterances,
             nbest=triage.nbest(recognizer),
@@ -151,20 +134,6 @@ def _note_omitted(utterance: Utterance, result: Hypothesis) -> None:
         message = f'Left out of "{utterance.id}", as they were not found in its speech:'
         message += f" {count} of {total:,}. --trust places every word."
         show_problem(Problem(message, utterance.place))
-
-
-@contextmanager
-def _waiting(what: str) -> Iterator[None]:
-    """Shown on a terminal, once it has taken a moment."""
-    status = err.status(what)
-    timer = threading.Timer(1, status.start)
-    if err.is_terminal:
-        timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        status.stop()
 
 
 @contextmanager

@@ -45,9 +45,8 @@ class Triage:
             except SenoneError as error:
                 if error.problems[0].place == Place(self.queue.path):
                     raise
-                return Failure(
-                    result.id, error.at(utterance.place)[0]
-                )  # It could be read only once.
+                # The fault is the audio's: some, such as a pipe, can be read only once.
+                return Failure(result.id, error.at(utterance.place)[0])
         return replace(result, alternatives=result.alternatives[: self.listed])
 
     def sum_up(self, is_unmarked: bool) -> None:

@@ -16,7 +16,8 @@ from senone.tuning.command import Tuning
 
 from .adjusting import destination, fail_for, progress_bar
 from .console import duration, out, print_json, say, show_problem, table
-from .transcribing import Job, load, load_graph
+from .opening import load, with_graph
+from .transcribing import Job
 
 USUAL_FILE, SHOWN_STEPS, BAR = Path("tuned.yaml"), 3, 24
 
@@ -26,7 +27,7 @@ def tune(request: Request, job: Job, minutes: float, output: Path | None, as_jso
     others = request.source or request.files or request.without((*WEIGHTS, "beam")).settings
     output = destination(request, output, job, USUAL_FILE if others else None)
     utterances, problems = job.read()
-    load_graph(recognizer := load(request.untuned(), ignoring=NO_THRESHOLD))
+    recognizer = with_graph(load(request.untuned(), ignoring=NO_THRESHOLD))
     with progress_bar("Tuning") as step:
         found = command.tune(recognizer, utterances, minutes, step)
     saved = str(output or request.model)

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import PositiveFloat
 
 from senone.interfaces import Array, Options
 from senone.scoring.edits import CORRECT, DELETION
 
 from .evidence import Evidence, log_odds
 
-Number = Annotated[float, Field(allow_inf_nan=False)]
 RIDGE, BIAS_RIDGE, ROUNDS = 4.0, 0.3, 25
 """With few errors to learn from, the ridges keep it near the search's own odds."""
 TRUST, FURTHEST = 0.6, 4.0
@@ -45,9 +44,9 @@ class Example:
 class Logistic(Options):
     """It corrects the values named `odds`. One that it is not given counts as usual."""
 
-    trust: Number = 1.0
-    bias: Number = 0.0
-    terms: dict[str, tuple[Number, Annotated[Number, Field(gt=0)], Number]] = {}  # noqa: RUF012
+    trust: float = 1.0
+    bias: float = 0.0
+    terms: dict[str, tuple[float, PositiveFloat, float]] = {}  # noqa: RUF012
     """The mean, the spread and the weight of each value."""
 
     def chances(self, values: Mapping[str, Array]) -> Array:
@@ -73,7 +72,7 @@ class Logistic(Options):
 class Calibration(Options):
     words: Logistic = Logistic(trust=TRUST)
     utterances: Logistic = Logistic()
-    misfit_limit: Annotated[Number, Field(gt=0)] = USUAL_LIMIT
+    misfit_limit: PositiveFloat = USUAL_LIMIT
     """Past this, the words are not what was said. In a grammar, the speech is outside it."""
 
     def judge(self, evidence: Evidence) -> tuple[Array, float]:
