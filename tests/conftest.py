@@ -1,3 +1,5 @@
+import tomllib
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 import pytest
@@ -8,11 +10,18 @@ import senone
 from senone.__main__ import main
 from senone.corpus.audio import read_audio
 from senone.demo import SPEC
+from senone.plugins import Catalogue, installed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SLOWEST = "structured_training", "neural_training", "combinations", "distributed", "docs"
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that `make test`'s processes end at about the same time."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -77,6 +86,21 @@ def small_spec(tmp_path, clips):
         return tmp_path / "spec.yaml"
 
     return write
+
+
+@pytest.fixture
+def as_if_installed(monkeypatch):
+    """Adds the plugin in a folder to the catalogue, for one test."""
+
+    def add(folder):
+        project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        points = [EntryPoint(*own, "senone") for own in project["entry-points"]["senone"].items()]
+        monkeypatch.syspath_prepend(folder)
+        catalogue = Catalogue.discover([*points, *entry_points(group="senone")])
+        monkeypatch.setattr(installed(), "entries", catalogue.entries)
+        monkeypatch.setattr(installed(), "failures", catalogue.failures)
+
+    return add
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from unittest import mock
 
@@ -15,9 +14,10 @@ import pytest
 from ruamel.yaml import YAML
 from textual.widgets import DataTable
 
+import senone
 from senone import SenoneError, testing
 from senone.cli.browsing import Browser
-from senone.plugins import Catalogue, installed
+from senone.plugins import installed
 from senone.plugins.installing import install_command
 from senone.plugins.scaffolding import USES, write_plugin
 from senone.run import Run
@@ -28,7 +28,7 @@ NEEDS_FILES = {"huggingface"}  # test_huggingface.py checks it.
 OURS = [
     (own.kind, own.name)
     for own in (entry.registration for entry in installed().entries)
-    if own.kind in USES and own.name not in NEEDS_FILES
+    if own.name not in NEEDS_FILES
 ]
 
 
@@ -38,7 +38,7 @@ def test_every_component_of_ours_keeps_its_contract(kind, name):
 
 
 @pytest.fixture
-def written(tmp_path, monkeypatch):
+def written(tmp_path, as_if_installed):
     """A new plugin, as if it had been installed after any edit."""
 
     def write(kind, old="", new=""):
@@ -46,11 +46,7 @@ def written(tmp_path, monkeypatch):
         package = folder / f"senone_{name.replace('-', '_')}"
         for path in package.glob("*.py") if old else ():
             path.write_text(path.read_text().replace(old, new))
-        monkeypatch.syspath_prepend(folder)
-        point = EntryPoint(name, package.name, "senone")
-        catalogue = Catalogue.discover([point, *entry_points(group="senone")])
-        monkeypatch.setattr(installed(), "entries", catalogue.entries)
-        monkeypatch.setattr(installed(), "failures", catalogue.failures)
+        as_if_installed(folder)
         return folder, name
 
     return write
@@ -72,12 +68,22 @@ def test_a_new_plugin_passes_its_own_test_and_trains_as_its_readme_says(
     assert cli("decode", tmp_path / "run", clips[0][0])[0] == 0
 
 
+def test_a_new_loss_starts_level_with_ctc(written, small_spec, clips, tmp_path):
+    _, name = written("loss")
+    spec = small_spec(clips[:12], "model: [subsample, {use: dnn, size: 8}]\ntraining: {steps: 2}")
+    ctc, new = (
+        senone.train(spec, tmp_path / loss, [f"loss={loss}", *options]).stages[0]
+        for loss, options in {"ctc": [], name: ["loss.doubt=0"]}.items()
+    )
+    assert (new["weights"], new["dev"]) == (ctc["weights"], ctc["dev"])
+
+
 @pytest.mark.parametrize(
     ("kind", "old", "new", "complaint"),
     [
         ("model", "change.tanh()", "change.mean(1, keepdim=True)", "Padding"),
         ("model", "(change.tanh() - frames)", "(change.cumsum(1) / 9 - frames)", "lookback"),
-        ("loss", "- cost", "- cost - cost.detach()", "gradient"),
+        ("loss", "- costs.sum()", "- (costs + costs.detach()).sum()", "gradient"),
         ("frontend", " + 1e-8", "", "NaN or infinity for silence"),
         ("parallelizer", "total.add(other)", "pass", "added once"),
         ("decoder", "self.outputs +=", "self.outputs =", "Chunks"),
@@ -94,7 +100,7 @@ def test_a_plugin_for_another_interface_is_refused_with_the_reason(written):
     _, name = written(
         "decoder", "SENONE_INTERFACE = 1", "SENONE_INTERFACE = 2\nfrom senone.interfaces import New"
     )
-    with pytest.raises(SenoneError, match=r"version 2 of the plugin interface.* Upgrade Senone"):
+    with pytest.raises(SenoneError, match=r'"\. The plugin .*version 2 of .* Upgrade Senone'):
         installed().find("decoder", name)
 
 
@@ -117,6 +123,7 @@ def test_a_name_a_path_or_a_url_becomes_what_pip_takes(tmp_path, monkeypatch):
         install_command("senone-mine")[-1] == install_command("local", registry)[-1] == str(folder)
     )
     assert install_command("https://example.org/a/b")[-1] == "git+https://example.org/a/b"
+    assert install_command("file:///clones/b")[-1] == "git+file:///clones/b"
     for unknown in ("requests", "--index-url=x"):
         with pytest.raises(SenoneError, match="no folder, URL or name"):
             install_command(unknown)
@@ -131,6 +138,13 @@ def test_nothing_is_installed_unasked(cli, monkeypatch):
     assert code == 1 and "-m pip install" in err and "--yes" in err and not run.called
 
 
+def test_a_plugin_that_is_not_installed_is_offered(cli, monkeypatch):
+    others = [entry for entry in installed().entries if entry.plugin != "gmm"]
+    monkeypatch.setattr(installed(), "entries", others)
+    assert "senone plugins install gmm" in cli("plugins", "show", "em")[2]
+    assert "gmm" in cli("plugins", "list")[1].partition("Not installed")[2]
+
+
 def test_the_schema_fits_the_examples_and_knows_the_options(cli):
     validator = jsonschema.Draft202012Validator(json.loads(cli("schema")[1]))
     for path in ROOT.glob("examples/*/*.yaml"):
@@ -139,12 +153,16 @@ def test_the_schema_fits_the_examples_and_knows_the_options(cli):
         assert not validator.is_valid(wrong)
 
 
-def test_the_shell_completes_a_command():
-    asked = {"_SENONE_COMPLETE": "complete_bash", "COMP_WORDS": "senone cal", "COMP_CWORD": "1"}
+@pytest.mark.parametrize(
+    ("typed", "completion"), [("senone cal", b"calibrate"), ("senone decode --format sr", b"srt")]
+)
+def test_the_shell_completes_a_command_and_a_format(typed, completion):
+    asked = {"_SENONE_COMPLETE": "complete_bash", "COMP_WORDS": typed}
+    asked["COMP_CWORD"] = str(typed.count(" "))
     done = subprocess.run(
         [sys.executable, "-m", "senone"], env=os.environ | asked, capture_output=True
     )
-    assert done.stdout.split() == [b"calibrate"]
+    assert done.stdout.split() == [completion]
 
 
 def test_browse_follows_a_run_and_steps_through_its_errors(demo_run, tmp_path):

@@ -1,11 +1,13 @@
 """`plugins list` and `plugins show`."""
 
-import json
+from dataclasses import astuple
 from typing import Any, get_args
 
 from senone.errors import Problem, SenoneError, suggest
 from senone.interfaces import Kind
 from senone.plugins import Entry, installed
+from senone.plugins.catalogue import load_failure
+from senone.plugins.describing import HEADINGS, describe_options
 from senone.plugins.registry import known_plugins
 
 from .console import out, plain, print_json, say, show_problem, table
@@ -27,10 +29,13 @@ def list_plugins(as_json: bool) -> None:
     for facts in map(_facts, entries):
         listing.add_row(*(plain(value, "bold" * (key == "name")) for key, value in facts.items()))
     out.print(listing)
-    for plugin in absent:
-        say(f"Not installed: {plugin.name} ({plugin.summary}). To add it, {plugin.install_hint}")
+    if absent:
+        offers = table("Not installed", "What it is", left=2)
+        for plugin in absent:
+            offers.add_row(plain(plugin.name, "bold"), plain(plugin.summary))
+        out.print("", offers, "To add one, run `senone plugins install NAME`.", sep="\n")
     for name, cause in catalogue.failures.items():
-        show_problem(Problem(f'The plugin "{name}" failed to load: {cause}'))
+        show_problem(Problem(load_failure(name, cause)))
     for kind, name in dict.fromkeys((e.registration.kind, e.registration.name) for e in entries):
         try:
             catalogue.find(kind, name)
@@ -42,24 +47,24 @@ def show(name: str, as_json: bool) -> None:
     catalogue = installed()
     entries = [e for e in catalogue.entries if name in (e.plugin, e.registration.name)]
     if name in catalogue.failures:
-        raise SenoneError(f'The plugin "{name}" failed to load: {catalogue.failures[name]}')
+        raise SenoneError(load_failure(name, catalogue.failures[name]))
     if not entries:
+        for known in known_plugins():
+            if name == known.name or any(name in own for own in known.provides.values()):
+                raise SenoneError(f'"{name}" is not installed. {known.offer}')
         names = {name for e in catalogue.entries for name in (e.plugin, e.registration.name)}
         raise SenoneError(f'Nothing called "{name}" is installed. {suggest(name, names)}')
-    schemas = [entry.registration.options.model_json_schema() for entry in entries]
     if as_json:
-        print_json([_facts(e) | {"options": s} for e, s in zip(entries, schemas, strict=True)])
+        print_json(
+            [_facts(e) | {"options": e.registration.options.model_json_schema()} for e in entries]
+        )
         return
-    for facts, schema in zip(map(_facts, entries), schemas, strict=True):
-        say("{kind} {name}, from the plugin {plugin}".format_map(facts), "bold")
-        say(f"{facts['summary']}.")
-        options = table("Option", "Takes", "Default", "Meaning", left=4)
-        for option, field in schema["properties"].items():
-            default = json.dumps(field["default"]).strip('"') if "default" in field else ""
-            meaning = " ".join(field.get("description", "").split())
-            options.add_row(
-                *map(plain, (option, _takes(field), default.replace("null", "-"), meaning))
-            )
+    for entry in entries:
+        say("{kind} {name}, from the plugin {plugin}".format_map(_facts(entry)), "bold")
+        say(f"{entry.registration.summary}.")
+        options = table(*HEADINGS, left=4)
+        for option in describe_options(entry.registration.options):
+            options.add_row(*map(plain, astuple(option)))
         out.print(options if options.rows else "It has no options.")
         say("")
 
@@ -67,9 +72,3 @@ def show(name: str, as_json: bool) -> None:
 def _facts(entry: Entry) -> dict[str, Any]:
     item = entry.registration
     return {"kind": item.kind, "name": item.name, "plugin": entry.plugin, "summary": item.summary}
-
-
-def _takes(field: dict[str, Any]) -> str:
-    if "anyOf" in field:
-        return ", ".join(_takes(part) for part in field["anyOf"] if part.get("type") != "null")
-    return ", ".join(map(str, field["enum"])) if "enum" in field else field.get("type", "")

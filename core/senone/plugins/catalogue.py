@@ -41,8 +41,7 @@ class Entry:
         try:
             factory = pkgutil.resolve_name(self.registration.factory)
         except Exception as error:
-            message = f'The plugin "{self.plugin}" failed to load: {_describe(error)}'
-            raise SenoneError(message) from error
+            raise SenoneError(load_failure(self.plugin, _describe(error))) from error
         return factory(options or self.registration.options())
 
 
@@ -91,11 +90,17 @@ class Catalogue:
                 self.failures[entry.plugin] = _describe(error.__cause__ or error)
 
     def _remedy(self, kind: Kind, name: str) -> str:
-        for plugin in known_plugins():
-            if name in plugin.provides.get(kind, ()) and plugin.name not in self.failures:
-                return f'The plugin "{plugin.name}" has it: {plugin.install_hint}'
-        failed = (f'The plugin "{p}" failed to load: {why}' for p, why in self.failures.items())
+        known = next((own for own in known_plugins() if name in own.provides.get(kind, ())), None)
+        if (plugin := known.name if known else name) in self.failures:
+            return load_failure(plugin, self.failures[plugin])
+        if known:
+            return known.offer
+        failed = (load_failure(*failure) for failure in self.failures.items())
         return " ".join([suggest(name, self.names(kind)), *failed])
+
+
+def load_failure(plugin: str, cause: str) -> str:
+    return f'The plugin "{plugin}" failed to load: {cause}'
 
 
 def _registrations(point: EntryPoint) -> list[Registration]:

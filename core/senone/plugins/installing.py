@@ -15,7 +15,7 @@ from senone.interfaces import Place
 
 from .registry import known_plugins, own_registry
 
-URL = re.compile(r"(git\+[a-z]+|https?|ssh|git)://\S+|git@\S+:\S+")
+URL = re.compile(r"(git\+[a-z]+|https?|ssh|git|file)://\S+|git@\S+:\S+")
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 

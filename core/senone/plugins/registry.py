@@ -16,8 +16,8 @@ class KnownPlugin(BaseModel):
     provides: dict[str, list[str]] = {}
 
     @property
-    def install_hint(self) -> str:
-        return f"run `senone plugins install {self.name}`."
+    def offer(self) -> str:
+        return f'The plugin "{self.name}" has it: run `senone plugins install {self.name}`.'
 
 
 class Registry(BaseModel):

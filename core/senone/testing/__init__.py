@@ -13,6 +13,11 @@ CONTRACTS = {
     "parallelizer": "senone.testing.statistics:check_parallelizer",
     "decoder": "senone.testing.decoders:check_decoder",
     **dict.fromkeys(("model", "loss", "optimizer"), "senone.testing.statistics:check_learner"),
+    "augmentation": "senone.testing.augmentations:check_augmentation",
+    "format": "senone.testing.formats:check_format",
+    "layout": "senone.testing.readers:check_layout",
+    "container": "senone.testing.readers:check_container",
+    "source": "senone.testing.readers:check_source",
 }
 NETWORK_CONTRACTS = "senone.neural.contracts:check_{kind}"
 
