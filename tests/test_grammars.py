@@ -177,6 +177,12 @@ def test_an_unclear_line_of_a_list_is_named(line):
         graph_of(grammar(f"stop, please\n{line}", "g.txt"))
 
 
+def test_a_point_may_part_thousands_only_where_semicolons_part_the_cells():
+    assert grammar("phrase,weight\nstop,1.200", "g.csv").words == ["stop"]
+    with pytest.raises(SenoneError, match=r"g\.csv:2 .* thousands or decimals"):
+        graph_of(grammar("phrase;weight\nstop;1.200", "g.csv"))
+
+
 def test_rules_that_multiply_are_refused_before_they_are_written_out():
     text = "".join(f"<r{n}> = <r{n + 1}> <r{n + 1}>;" for n in range(60))
     with pytest.raises(SenoneError, match="too large"):

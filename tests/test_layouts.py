@@ -73,6 +73,53 @@ def test_a_table_reads_the_same_however_it_was_saved(table):
     ]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Archivo;Inicio (s);Fin (s);Hablante;Transcripción",
+        "fichier;de\u0301but;fin;locuteur;texte",
+        "DATEI;ANFANG;ENDE;SPRECHER;SATZ",
+        "Файл;Начало;Конец;Диктор;Текст",
+    ],
+)
+def test_headings_are_known_in_other_languages(header):
+    [found] = read(make({"t.csv": f"{header}\na.wav;0,5;2;Ana;sí"}))
+    assert (found.audio, found.speaker, found.text) == (Audio(here("a.wav"), 0.5, 2), "Ana", "sí")
+
+
+@pytest.mark.parametrize(
+    ("files", "path"),
+    [
+        ({"d/wav.scp": "a a.wav\nb b.wav\n", "d/text": "a yes\nb né\n"}, "d"),
+        ({"x.fileids": "a\nb\n", "x.transcription": "yes (a)\nné (b)\n"}, "x.fileids"),
+        ({"d/x.trans.txt": "a yes\nb né\n"}, "d"),
+        ({"t.tsv": "client_id\tpath\tsentence\n1\ta.mp3\tyes\n2\tb.mp3\tné\n"}, "t.tsv"),
+        ({"t.jsonl": '{"wav": "a", "text": "yes"}\n{"wav": "b", "text": "né"}\n'}, "t.jsonl"),
+        ({"d/a.txt": "yes\n", "d/b.txt": "né\n", "d/a.wav": "", "d/b.wav": ""}, "d"),
+    ],
+)
+def test_every_layout_survives_windows_and_stray_space(files, path):
+    make({name: "\ufeff" + text.replace("\n", " \r\n\r\n") for name, text in files.items()})
+    assert [row[:2] for row in said(path)] == [("a", "yes"), ("b", "né")]
+
+
+def test_a_speaker_is_one_whatever_the_form_of_the_accents():
+    table = make({"t.csv": "audio,speaker\na.wav,José\nb.wav,Jose\u0301\n"})
+    assert {utterance.speaker for utterance in read(table)} == {"José"}
+
+
+def test_milliseconds_that_may_have_a_thousands_mark_are_refused():
+    found = problems(make({"t.csv": "audio;start_ms\na.wav;1.500\nb.wav;1,500\nc.wav;62,5\n"}))
+    assert len(found) == 2 and all("thousands or decimals" in problem for problem in found)
+
+
+def test_audio_is_found_in_the_one_sub_folder_that_has_it():
+    table = make({"t.csv": "audio,text\na,yes\nb,no\n", "tapes/a.wav": "", "new/c.wav": ""})
+    assert [u.audio.path for u in read(table)] == [here("tapes/a.wav"), here("tapes/b")]
+    touch("copies/b.wav")
+    assert not any(utterance.audio.path.exists() for utterance in read(table))
+
+
 def test_an_unclosed_quote_does_not_swallow_rows():
     table = make({"t.csv": 'audio,text\na.wav,"Go\nb.wav,he said"\nc.wav,"a ""b"" c"\n'})
     assert [u.text for u in read(table)] == ['"Go', 'he said"', 'a "b" c']
@@ -269,7 +316,7 @@ def test_tiers_that_may_not_be_transcripts_must_be_chosen(names):
     tiers = {names[0]: [(0, 1, "bai"), (1, 5, "ez")], names[1]: [(0, 1, "yes")]}
     make({"f/a.TextGrid": textgrid(tiers), "f/a.wav": ""})
     [problem] = problems("f")
-    assert f'`tiers` from: "{names[0]}", "{names[1]}"' in problem
+    assert f'`tiers`, from: "{names[0]}", "{names[1]}"' in problem
     assert said("f", tiers=names[1:]) == [("a", "yes", None)]
     assert "names none" in problems("f", tiers=("other",))[0]
 
@@ -340,9 +387,10 @@ def test_a_folder_without_splits_is_all_for_training():
 
 
 def test_what_is_no_corpus_is_explained(monkeypatch):
-    touch("book.xlsx", "a.csv")
+    touch("book.xlsx", "book.pdf", "a.csv")
     assert "no such file" in problems("gone.csv")[0]
-    assert "No corpus layout recognises" in problems("book.xlsx")[0]
+    assert "No corpus layout recognises" in problems("book.pdf")[0]
+    assert 'as "CSV UTF-8"' in problems("book.xlsx")[0]
     with pytest.raises(SenoneError, match='Did you mean "table"'):
         read_corpus(Path("a.csv"), layout="tabel")
     monkeypatch.setattr(reading, "installed", Catalogue)

@@ -45,6 +45,7 @@ def test_every_layout_gives_the_same_lexicon(read, text):
         "a 1 AH\na 2.5e-1 EY\nb B IY\n",
         "a\t1.0\t0.1\t1.2\t0.9\tAH\na\t0.25\t0.3\t1.0\t1.0\tEY\n",
         "word;phones;probability\na;AH;1\na;EY;0,25\n",
+        "word,phones,probability\na,AH,1E+00\na,EY,2.5E-01\n",
         "a 0.5 AH\na 0.25 EY\nA 1.0 AH\n",
     ],
 )
@@ -83,6 +84,20 @@ def test_all_bad_lines_are_reported_together(read):
         read("a,1.0,AH\nb,,\nc,1.5,S IY\n,1.0,D IY\ne,1.0,IY\n")
     assert [problem.place.line for problem in caught.value.problems] == [2, 3, 4]
     assert 'lexicon.txt:2  "b" has no phones' in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("word,phones,weight\na,AH,n/a\n", ':2  The probability "n/a" is not a number'),
+        ("a\tAH\nit\tIH T\tchecked\n", ":2  Several columns could hold the phones"),
+        ("".join(f"w{n}\t/w{n}/\n" for n in range(300)), ":1 .* Put spaces between the phones"),
+    ],
+    ids=["weight", "notes", "unspaced"],
+)
+def test_what_is_no_phone_is_not_taken_for_one(read, text, said):
+    with pytest.raises(SenoneError, match=said):
+        read(text)
 
 
 def test_an_empty_lexicon_is_an_error(read):

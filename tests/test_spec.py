@@ -60,6 +60,9 @@ def test_a_model_brings_the_other_components_of_its_stage(load):
         (DATA + "stages:\n- model: gmm\n- model: gmm", 4, "its own name"),
         (TWO_STAGES.replace("align_with: a", "align_with: b"), 4, 'No earlier stage is "b"'),
         (TWO_STAGES + "frontend: mfcc", 5, "into one of the stages"),
+        (DATA + "model: {use: gmm, context: }", 2, "model.context: This has no value"),
+        (DATA + 'language: {lm: "C:\\Users"}', 2, "Write a path with /"),
+        (DATA + 'language: {lm: "a\\0"}', 2, "This path cannot be used"),
         (DATA, 1, "Name one model. The choices are: cnn"),
         ("model: gmm", 1, '"data:" is missing'),
         ("model: gmm\ndata:\n  train: trian.tsv", 3, 'Did you mean "train.tsv"'),
@@ -81,9 +84,10 @@ def test_every_problem_is_reported_at_once(load):
 
 
 def test_scalars_that_yaml_1_1_mangles_are_kept(load):
-    text = "language: {text: {replace: {no: on, 010: 84_121123, 7: 1.10}}}\ndecoder: {beam: 1e1}\n"
+    text = "language: {text: {replace: {no: on, 010: 84_121123, 7: 1.10, null: x}}}\n"
+    text += "decoder: {beam: 1e1}\n"
     spec = load(DATA + "model: gmm\n" + text)
-    assert spec.language.text.replace == {"no": "on", "010": "84_121123", "7": "1.10"}
+    assert spec.language.text.replace == {"no": "on", "010": "84_121123", "7": "1.10", "null": "x"}
     assert spec.decoder.options.beam == 10
 
 

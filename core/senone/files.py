@@ -7,6 +7,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -14,18 +15,24 @@ from senone.errors import SenoneError
 from senone.interfaces import Place
 
 PARTIAL = ".partial"
+LONGEST_LINE = 10_000_000
 OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".xz": lzma.open}
+ENCODING_ADVICE = {
+    ".csv": 'Save it as UTF-8, which Excel calls "CSV UTF-8".',
+    ".textgrid": "Choose UTF-8 in Praat's text writing preferences, and save it again.",
+}
 
 
 @contextmanager
-def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
+def open_text(path: Path) -> Iterator[TextIO]:
     """Open UTF-8 text, which may be compressed. A failure to read it names the file."""
     try:
         opener = OPENERS.get(path.suffix.lower(), open)
-        with opener(path, "rt", encoding="utf-8-sig", newline=newline) as stream:
+        with opener(path, "rt", encoding="utf-8-sig") as stream:
             yield stream
     except UnicodeDecodeError:
-        raise SenoneError("This is not UTF-8 text. Save it as UTF-8.", Place(path)) from None
+        advice = ENCODING_ADVICE.get(plain_suffix(path), "Save it as UTF-8.")
+        raise SenoneError(f"This is not UTF-8 text. {advice}", Place(path)) from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise SenoneError(f"Cannot read this file: {cause}.", Place(path)) from None
@@ -36,12 +43,28 @@ def plain_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
+def read_text(path: Path, most: int, kind: str) -> str:
+    """All of a file. `kind` names it in the refusal, as in "A spec"."""
+    with open_text(path) as stream:
+        text = stream.read(most + 1)
+    if len(text) > most:
+        raise SenoneError(f"{kind} may have {most:,} characters.", Place(path))
+    return text
+
+
+def all_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each with its number and its line end."""
+    with open_text(path) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE + 2), ""), 1):
+            if len(line) > LONGEST_LINE + 1:
+                message = f"A line may have {LONGEST_LINE:,} characters. Split this one."
+                raise SenoneError(message, Place(path, number))
+            yield number, line
+
+
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers."""
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if stripped := line.strip():
-                yield number, stripped
+    return ((number, stripped) for number, line in all_lines(path) if (stripped := line.strip()))
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def init(
     say(f"Found {counted(draft.utterances, 'utterance')} by {speakers}, and wrote {output}:")
     out.print(f"\n{draft.text}", style="cyan", soft_wrap=True)
     flag = " --allow-commands" if options.allow_commands else ""
+    if not draft.speakers:
+        say("Knowing the speakers helps. If a column names them, give --column speaker=HEADING.")
     if draft.is_tiny and not pretrained:
         say(
             "That is little speech. A pretrained encoder needs less: run this again with"

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from senone.errors import SenoneError, counted
 from senone.interfaces import Array, Audio, Floats, FrameStream, Place
 
-from .recordings import BLOCK, SOUNDFILE_SUFFIXES, containers, open_recording
+from .recordings import BLOCK, SOUNDFILE_SUFFIXES, containers, open_recording, require_rate
 
-MOST_CHANNELS, LOWEST_RATE, HIGHEST_RATE = 64, 1000, 768_000
+MOST_CHANNELS = 64
 SAME_SOURCE = 0.5
 """Channels that correlate this strongly, in either phase, hold the same sound."""
 LOUDEST_FLOAT = 16.0
@@ -68,8 +68,7 @@ def read_audio(audio: Audio, rate: int) -> Floats:
 
 def conform(samples: ArrayLike, sample_rate: int, rate: int) -> Floats:
     """What `read_audio` gives, from (samples,), (samples, channels) or (channels, samples)."""
-    if not sample_rate > 0:
-        raise SenoneError(f"The sample rate must be positive, but is {sample_rate}.")
+    require_rate(sample_rate)
     array = _in_columns(samples, 0)
     blocks = (_as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
     return _joined(_resampled(_mono(blocks), sample_rate, rate))
@@ -95,10 +94,7 @@ class Arrivals:
     """What `conform` gives, for chunks of (samples,), (samples, channels) or 16-bit bytes."""
 
     def __init__(self, sample_rate: int, rate: int) -> None:
-        if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
-            raise SenoneError(
-                f"A rate is from {LOWEST_RATE:,} to {HIGHEST_RATE:,} samples a second."
-            )
+        require_rate(sample_rate)
         self.resample, self.odd = _resampler(sample_rate, rate), b""
         self.mono = _Mixer()
 

@@ -1,6 +1,7 @@
 """Ids for utterances whose corpus gives them none."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -50,6 +51,23 @@ def _segment(utterance: Utterance) -> _Segment:
     channel = -1 if audio.channel is None else audio.channel
     # Two people can speak in one stretch, but a whole file that is listed twice is a repeat.
     return audio.start, audio.end or 0, channel, (audio.end and utterance.speaker) or ""
+
+
+def composed(name: str) -> str:
+    """An id or a speaker with its accents in one form, as macOS stores them in another.
+
+    Bytes of a file's name that are not UTF-8 become escapes, so that it can be written out.
+    """
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name).encode(errors="backslashreplace").decode()
+
+
+def with_composed_names(utterance: Utterance) -> Utterance:
+    speaker = utterance.speaker
+    if utterance.id.isascii() and (speaker or "").isascii():
+        return utterance
+    return replace(utterance, id=composed(utterance.id), speaker=speaker and composed(speaker))
 
 
 def repeated_ids(ids: Iterable[tuple[str, Place]]) -> list[Problem]:

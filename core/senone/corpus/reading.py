@@ -11,9 +11,10 @@ from senone.interfaces import Audio, CorpusParts, Layout, Place, ReadOptions, Ut
 from senone.plugins import installed
 
 from .audio import audio_suffixes
-from .naming import distinct_names, repeated_ids
+from .naming import composed, distinct_names, repeated_ids, with_composed_names
 
 DEFAULTS = ReadOptions()
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 def read_corpus(
@@ -87,12 +88,13 @@ def _layout_of(path: Path) -> Layout:
             return layout
     if not layouts:
         _create("folder")  # Fails with the way to install the plugin, or why it did not load.
+    _refuse_workbook(path)
     names = ", ".join(installed().names("layout"))
     raise SenoneError(f"No corpus layout recognises this. The layouts are: {names}.", Place(path))
 
 
 def _read(layout: Layout, path: Path, options: ReadOptions) -> list[Utterance]:
-    utterances = layout.read(path, options)
+    utterances = [*map(with_composed_names, layout.read(path, options))]
     if problems := repeated_ids((utterance.id, utterance.place) for utterance in utterances):
         raise SenoneError(problems)
     return utterances
@@ -106,11 +108,18 @@ def _read_input(path: Path, options: ReadOptions, layouts: Sequence[Layout]) -> 
     whole = path.suffix.lower() in audio_suffixes() and options.skip_broken_transcripts
     if not whole and (layout := next((each for each in layouts if each.recognizes(path)), None)):
         return _read(layout, path, options)
+    _refuse_workbook(path)
     return [whole_file(path)]
 
 
+def _refuse_workbook(path: Path) -> None:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        message = 'This is a workbook. Save its sheet as "CSV UTF-8", and give that file.'
+        raise SenoneError(message, Place(path))
+
+
 def whole_file(path: Path, channel: int | None = None, text: str | None = None) -> Utterance:
-    return Utterance(path.stem, Audio(path, channel=channel), text, None, Place(path))
+    return Utterance(composed(path.stem), Audio(path, channel=channel), text, None, Place(path))
 
 
 def kept_apart(utterances: list[Utterance]) -> list[Utterance]:
@@ -119,7 +128,7 @@ def kept_apart(utterances: list[Utterance]) -> list[Utterance]:
     origins = {at: _origin(each) for at, each in enumerate(utterances) if counts[each.id] > 1}
     names = distinct_names(origins.values())
     for at, origin in origins.items():
-        name = names[origin]
+        name = composed(names[origin])
         counts[name] += 1
         unique = name if counts[name] == 1 else f"{name}~{counts[name]}"
         utterances[at] = replace(utterances[at], id=unique)
@@ -129,4 +138,4 @@ def kept_apart(utterances: list[Utterance]) -> list[Utterance]:
 def _origin(utterance: Utterance) -> Path:
     """A path whose stem is the id's last part, and whose folders tell where it came from."""
     audio, name = utterance.audio.path, utterance.id.rpartition("/")[2]
-    return audio if name == audio.stem else Path(utterance.place.file, f"{name}.id")
+    return audio if name == composed(audio.stem) else Path(utterance.place.file, f"{name}.id")

@@ -25,7 +25,10 @@ SOUNDFILE_SUFFIXES = frozenset({
     ".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".nist",
     ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64",
 })  # fmt: skip
+LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 UNKNOWN_LENGTH = 1 << 62
+LATEST = 1e12
+"""In seconds. The number of any earlier sample fits 64 bits."""
 LONGEST_TAG = 4096
 MP3_LEAD_IN = 16384
 """An MP3 frame draws on earlier ones, so decoding starts this many samples early."""
@@ -44,11 +47,20 @@ def containers() -> tuple[Container, ...]:
     return tuple(container for _, container in installed().create_all("container"))
 
 
+def require_rate(rate: float) -> None:
+    """Resampling from a tiny rate would fill the memory."""
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise SenoneError(
+            f"The sample rate is {rate:,}. A rate is from {LOWEST_RATE:,} to {HIGHEST_RATE:,}"
+            " samples a second."
+        )
+
+
 @contextmanager
 def open_recording(audio: Audio) -> Iterator[Recording]:
     """Open the whole of a recording. Any fault, here or in the block, names the file."""
     try:
-        if audio.start < 0 or (audio.end is not None and audio.end < audio.start):
+        if not 0 <= audio.start <= (audio.start if audio.end is None else audio.end) < LATEST:
             raise SenoneError(f"From {audio.start:g} s to {audio.end} s is no stretch of time.")
         with ExitStack() as stack:
             if audio.command is None:
@@ -58,7 +70,9 @@ def open_recording(audio: Audio) -> Iterator[Recording]:
                 path = Path(output.name)
             else:
                 path = Path(stack.enter_context(_output(audio.command)).name)
-            yield _open(path, audio.end, stack)
+            recording = _open(path, audio.end, stack)
+            require_rate(recording.sample_rate)
+            yield recording
     except OSError as error:
         raise SenoneError(f"Cannot read this file: {error.strerror}.", Place(audio.path)) from None
     except soundfile.LibsndfileError as error:

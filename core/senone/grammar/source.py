@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from senone.errors import Problem, SenoneError
-from senone.files import open_text, plain_suffix
+from senone.files import plain_suffix, read_text
 from senone.interfaces import Graph, Place
 from senone.language.text import Normalizer
 
@@ -32,11 +32,7 @@ class Grammar:
 
     @classmethod
     def read(cls, path: Path, normalizer: Normalizer) -> Self:
-        with open_text(path) as stream:
-            text = stream.read(MOST_CHARACTERS + 1)
-        if len(text) > MOST_CHARACTERS:
-            raise SenoneError(f"A grammar may have {MOST_CHARACTERS:,} characters.", Place(path))
-        return cls(text, str(path), normalizer)
+        return cls(read_text(path, MOST_CHARACTERS, "A grammar"), str(path), normalizer)
 
     @property
     def words(self) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.errors import SenoneError, counted
-from senone.files import open_text
+from senone.files import all_lines
 from senone.interfaces import Array, Ints, Place
 from senone.language.ngram import END, IMPOSSIBLE, START, NgramModel, Ngrams, sort_keys
 from senone.language.text import Normalizer
@@ -20,15 +20,16 @@ BINARY_FORMATS = {
     b"Trie Language Model": "Sphinx",
     b"Darpa Trigram": "Sphinx",
 }
-COUNT = re.compile(r"ngram\s+(\d+)\s*=\s*(\d+)", re.IGNORECASE)
+COUNT = re.compile(r"ngram\s+(\d{1,2})\s*=\s*(\d{1,18})", re.IGNORECASE)
 START_INDEX, END_INDEX = 0, 1
+HUGE = 300
+"""No sound weight is as large, in base 10, and a larger one overflows as a probability."""
 
 
 def read_arpa(path: Path, normalizer: Normalizer | None) -> NgramModel:
     """Read a model in normalised words, or without a normalizer, in the file's own."""
     try:
-        with open_text(path) as stream:
-            written = _Parser(path, enumerate(stream, 1)).parse()
+        written = _Parser(path, all_lines(path)).parse()
     except SenoneError:
         _refuse_binary(path)
         raise
@@ -118,7 +119,7 @@ class _Parser:
             try:
                 log_prob = float(fields[0])
                 backoff = 0.0 if len(fields) == end else float(fields[end])
-                if len(fields) > end + 1 or not log_prob + backoff < math.inf:
+                if len(fields) > end + 1 or not (log_prob < HUGE and backoff < HUGE):
                     raise ValueError
                 words.extend(map(index_of, fields[1:end]))
             except KeyError as error:
@@ -128,7 +129,8 @@ class _Parser:
                 if not self.line:
                     continue
                 if self.line.startswith("\\"):
-                    weights = np.array([log_probs, backoffs], np.float32) * np.float32(math.log(10))
+                    weights = np.array([log_probs, backoffs], np.float32).clip(-HUGE)
+                    weights *= np.float32(math.log(10))
                     return Ngrams(
                         np.array(words, np.int32).reshape(-1, order),
                         weights[0].clip(IMPOSSIBLE, 0),

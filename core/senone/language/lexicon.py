@@ -1,26 +1,27 @@
 """Pronunciation dictionaries, as CMUdict, Kaldi and spreadsheets write them."""
 
-import csv
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
+from senone.corpus.delimited import SEPARATORS, split_cells
 from senone.errors import Problem, SenoneError
-from senone.files import open_text
+from senone.files import all_lines
 from senone.interfaces import Place
 from senone.language.text import Normalizer
 
 COMMENT = re.compile(r"^\s*(#|;;;|//).*|\s#.*")
 DELIMITER = re.compile(r'(?:"[^"]+"|[^\s,;|]+) ?([,;|])|\S[^\t]*(\t)\s*\S')
 VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-DECIMAL = re.compile(r"-?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)", re.IGNORECASE)
+DECIMAL = re.compile(r"-?(\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+)", re.IGNORECASE)
 STRESSED_VOWEL = re.compile(r"(A[AEHOWXY]|AXR|E[HRY]|I[HXY]|O[WY]|U[HWX])[012]", re.IGNORECASE)
 FILLER_PHONE = re.compile(r"sil|spn|nsn|\+.+\+", re.IGNORECASE)
+MOST_WHOLE_WORDS = 200
+"""A small vocabulary may have one phone for each word. In a larger one, the spaces are missing."""
 HEADINGS = (
     re.compile(r"(head)?words?|spelling|orthography|graphemes?|entry", re.IGNORECASE),
     re.compile(r"prob(ability)?|weight", re.IGNORECASE),
@@ -43,6 +44,7 @@ class _Row(NamedTuple):
     entry: str
     fields: tuple[str, ...]
     """Phones and probabilities."""
+    fault: str | None
 
 
 def read_lexicon(path: Path, normalizer: Normalizer) -> Lexicon:
@@ -57,7 +59,7 @@ def read_lexicon(path: Path, normalizer: Normalizer) -> Lexicon:
     plain: Lexicon = {}
     punctuated: Lexicon = {}
     problems = []
-    for line, entry, fields in rows:
+    for line, entry, fields, fault in rows:
         place = Place(path, line)
         phones = tuple([unstressed[field] for field in fields if field not in numbers])
         # Further numbers are the probabilities of silence around the word.
@@ -65,6 +67,8 @@ def read_lexicon(path: Path, normalizer: Normalizer) -> Lexicon:
         probability = float(written.replace(",", "."))
         if not entry:
             problems.append(Problem("There is no word before these phones.", place))
+        elif fault:
+            problems.append(Problem(fault, place))
         elif not phones:
             problems.append(Problem(f'"{entry}" has no phones. Add them after the word.', place))
         elif not 0 < probability <= 1:
@@ -77,6 +81,7 @@ def read_lexicon(path: Path, normalizer: Normalizer) -> Lexicon:
         raise SenoneError(problems)
     if not plain and not punctuated:
         raise SenoneError("This lexicon has no words.", Place(path))
+    _require_spaces(plain)
     # "IN." is said "inch", so it must not count as a way to say "IN".
     return plain | {word: known for word, known in punctuated.items() if word not in plain}
 
@@ -89,6 +94,14 @@ def read_words(path: Path, normalizer: Normalizer) -> set[str]:
     raise SenoneError("There are no words in this file.", Place(path))
 
 
+def _require_spaces(lexicon: Lexicon) -> None:
+    lone = {way.phones: way for ways in lexicon.values() for way in ways if len(way.phones) == 1}
+    if len(lone) > max(MOST_WHOLE_WORDS, 0.8 * len(lexicon)):
+        way = next(iter(lone.values()))
+        message = f'Most words have one phone of their own, such as "{way.phones[0]}".'
+        raise SenoneError(f"{message} Put spaces between the phones.", way.place)
+
+
 def _add(known: list[Pronunciation], new: Pronunciation) -> None:
     for index, old in enumerate(known):
         if old.phones == new.phones:
@@ -98,11 +111,10 @@ def _add(known: list[Pronunciation], new: Pronunciation) -> None:
 
 
 def _read_rows(path: Path) -> list[_Row]:
-    with open_text(path) as stream:
-        texts = (COMMENT.sub("", text).rstrip().lstrip(" ") for text in stream)
-        lines = [(line, text) for line, text in enumerate(texts, 1) if text.strip('\t ,;|"')]
+    texts = ((line, COMMENT.sub("", text).rstrip().lstrip(" ")) for line, text in all_lines(path))
+    lines = [(line, text) for line, text in texts if text.strip('\t ,;|"')]
     columns = None
-    for (index, (_, text)), delimiter in product(enumerate(lines[:10]), (*"\t,;|", None)):
+    for (index, (_, text)), delimiter in product(enumerate(lines[:10]), (*SEPARATORS, None)):
         if (not delimiter or delimiter in text) and (columns := _columns(_cells(text, delimiter))):
             del lines[: index + 1]
             break
@@ -110,12 +122,31 @@ def _read_rows(path: Path) -> list[_Row]:
         delimiter = _delimiter([text for _, text in lines[:1000]])
     rows = []
     for line, text in lines:
-        cells = _cells(text, delimiter)
-        if columns and delimiter and delimiter in text:
-            cells = [cells[column] for column in columns if column < len(cells)] or [""]
+        cells, fault = _cells(text, delimiter), None
+        if delimiter and delimiter in text:
+            if columns:
+                cells = [cells[column] if column < len(cells) else "" for column in columns]
+            fault = _weight_fault(cells) if columns else _column_fault(cells)
         fields = tuple(map(intern, " ".join(cells[1:]).split()))
-        rows.append(_Row(line, VARIANT.sub("", cells[0].strip()), fields))
+        rows.append(_Row(line, VARIANT.sub("", cells[0].strip()), fields, fault))
     return rows
+
+
+def _weight_fault(cells: list[str]) -> str | None:
+    """Under a header. What is no number would pass for a phone."""
+    written = cells[1].strip() if len(cells) == len(HEADINGS) else ""
+    if written in ("", "0", "1") or DECIMAL.fullmatch(written):
+        return None
+    return f'The probability "{written}" is not a number above 0 and at most 1.'
+
+
+def _column_fault(cells: list[str]) -> str | None:
+    """Without a header, the phones are all in one cell, or each in its own."""
+    parts = (cell.split() for cell in cells[1:])
+    spoken = [own for own in parts if not all(x in "01" or DECIMAL.fullmatch(x) for x in own)]
+    if len(spoken) > 1 and max(map(len, spoken)) > 1:
+        return 'Several columns could hold the phones. Add a header that names "word" and "phones".'
+    return None
 
 
 def _delimiter(texts: list[str]) -> str | None:
@@ -126,12 +157,7 @@ def _delimiter(texts: list[str]) -> str | None:
 
 
 def _cells(text: str, delimiter: str | None) -> list[str]:
-    if not delimiter or delimiter not in text:
-        return text.split()
-    if '"' in text:
-        with suppress(csv.Error):  # A lone quote is a letter, or SAMPA's stress mark.
-            return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
-    return text.split(delimiter)
+    return split_cells(text, delimiter) if delimiter and delimiter in text else text.split()
 
 
 def _columns(cells: list[str]) -> list[int] | None:

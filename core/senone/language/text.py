@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import chain
 from typing import Any, Literal
@@ -15,6 +15,8 @@ NOISE_TAG = "[noise]"
 
 TAG = re.compile(r"(\[[^\[\]]*\]|<[^<>\s][^<>]*>|\{[^{}]*\}|\+\+[^+\s]+\+\+)")
 SILENT_TAG = re.compile(r"</.*|.(s|sil|silence|eps).", re.IGNORECASE)
+MAY_OPEN_TAG = re.compile(r"[\[<{+\ufb29\uff00-\uffef]")
+MOST_REMEMBERED = 200_000
 
 APOSTROPHES = "'’‘‛`´′＇׳"
 # These stay inside a word: the apostrophe, the zero-width non-joiner and joiner, the dot of
@@ -67,6 +69,7 @@ class Normalizer:
         replace.pop("", None)
         self._replacements = {_caseless(old): new for old, new in replace.items()}
         self._replaceable = _phrase_pattern(replace, self.spaces) if replace else None
+        self._by_chunk = _Chunks(self._chunk_tokens) if self.spaces and not replace else None
 
     @classmethod
     def fit(cls, options: TextOptions, texts: Iterable[str]) -> "Normalizer":
@@ -87,6 +90,16 @@ class Normalizer:
 
     def tokens(self, text: str) -> list[str]:
         """The words of a text, with `NOISE_TAG` for each tag."""
+        if self._by_chunk is None or MAY_OPEN_TAG.search(text):
+            return self._tokens(text)
+        # Only tags and replacements reach across a space, and words come again and again.
+        return [*chain.from_iterable(map(self._by_chunk.__getitem__, text.split()))]
+
+    def _chunk_tokens(self, chunk: str) -> list[str]:
+        is_simple = chunk.isascii() and chunk.isalnum()
+        return [self._recase(chunk)] if is_simple else self._tokens(chunk)
+
+    def _tokens(self, text: str) -> list[str]:
         tokens: list[str] = []
         for index, piece in enumerate(self._pieces(text)):
             if index % 2 == 0:
@@ -98,7 +111,8 @@ class Normalizer:
         return tokens
 
     def words(self, text: str) -> list[str]:
-        return [token for token in self.tokens(text) if token != NOISE_TAG]
+        tokens = self.tokens(text)
+        return [token for token in tokens if token != NOISE_TAG] if NOISE_TAG in tokens else tokens
 
     def join(self, words: Iterable[str]) -> str:
         if self.spaces:
@@ -123,18 +137,18 @@ class Normalizer:
 
     def removed(self, texts: Iterable[str]) -> Counter[str]:
         """How often each character is dropped, apart from spaces, tags and replaced text."""
+        pieces = (piece for text in texts for piece in self._pieces(text)[::2])
         dropped: Counter[str] = Counter()
-        for text in texts:
-            for piece in self._pieces(text)[::2]:
-                letters = piece.translate(self._letters)
-                if letters != piece:
-                    dropped.update(mark for mark in piece if self._letters[ord(mark)] != mark)
-                dropped.update("".join(self._token.sub("", letters).split()))
-        return Counter({mark: count for mark, count in dropped.items() if not mark.isspace()})
+        for chunk, count in Counter(chain.from_iterable(map(str.split, pieces))).items():
+            changed = [mark for mark in chunk if self._letters[ord(mark)] != mark]
+            left_over = self._token.sub("", chunk.translate(self._letters)).replace(" ", "")
+            for mark in (*changed, *left_over):
+                dropped[mark] += count
+        return dropped
 
     def vocabulary(self, entries: Iterable[str], place: Place) -> dict[str, str]:
         """The word for each entry of a lexicon or LM, leaving out those that are not one word."""
-        tokens = {entry: self.tokens(entry) for entry in entries}
+        tokens = {entry: self._tokens(entry) for entry in entries}
         split = [entry for entry, parts in tokens.items() if len(parts) > 1]
         words = {entry: parts[0] for entry, parts in tokens.items() if len(parts) == 1}
         words = {entry: word for entry, word in words.items() if word != NOISE_TAG}
@@ -173,6 +187,18 @@ class Normalizer:
         elif self.options.case != "keep":
             text = _lower(text)
         return unicodedata.normalize("NFC", text)
+
+
+class _Chunks(dict[str, list[str]]):
+    """The tokens of what lies between two spaces."""
+
+    def __init__(self, tokens: Callable[[str], list[str]]) -> None:
+        self.tokens = tokens
+
+    def __missing__(self, chunk: str) -> list[str]:
+        if len(self) >= MOST_REMEMBERED:
+            self.clear()
+        return self.setdefault(chunk, self.tokens(chunk))
 
 
 class _Forms(dict[int, str]):

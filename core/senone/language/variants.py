@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.interfaces import ENDS_WORD, POSITIONS, Alignment, Ints
+from senone.interfaces import ENDS_WORD, Alignment, Ints
 
 from .text import NOISE_TAG
 from .vocabulary import Vocabulary
@@ -27,7 +27,8 @@ def count_variants(vocabulary: Vocabulary, heard: Iterable[tuple[Ints, Alignment
         ends = [at for at, phone in enumerate(placed, 1) if phone & ENDS_WORD]
         for word, start, end in zip(words[words != noise], [0, *ends], ends, strict=False):
             if several[word]:
-                counts[vocabulary.words[word]][_written(vocabulary, placed[start:end])] += 1
+                said = vocabulary.named(np.array(placed[start:end]))
+                counts[vocabulary.words[word]][" ".join(said)] += 1
     return counts
 
 
@@ -36,13 +37,8 @@ def with_variants(vocabulary: Vocabulary, variants: Variants) -> Vocabulary:
     2015)."""
     costs = vocabulary.costs.copy()
     for word in variants.keys() & vocabulary.index.keys():
-        number = vocabulary.index[word]
-        ways = np.arange(*vocabulary.first_pronunciation[number : number + 2])
-        names = (_written(vocabulary, vocabulary.phones_of(way).tolist()) for way in ways.tolist())
+        ways = vocabulary.ways_of(vocabulary.index[word])
+        names = (" ".join(way.phones) for way in vocabulary.ways(word))
         counts = PRIOR_COUNT * np.exp(-costs[ways]) + [variants[word].get(n, 0) for n in names]
         costs[ways] = np.log(counts.max() / counts)
     return replace(vocabulary, costs=costs)
-
-
-def _written(vocabulary: Vocabulary, placed: Iterable[int]) -> str:
-    return " ".join(vocabulary.phones[phone // POSITIONS] for phone in placed)

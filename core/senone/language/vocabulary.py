@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -82,46 +81,41 @@ class Vocabulary:
     def encode(self, tokens: Sequence[str]) -> Ints:
         return np.array([self.index.get(token, UNKNOWN_WORD) for token in tokens], np.int32)
 
-    @cached_property
-    def fewest_phones(self) -> Ints:
-        """The length of each word's shortest pronunciation."""
-        return np.minimum.reduceat(np.diff(self.first_phone), self.first_pronunciation[:-1])
+    def ways_of(self, word: int) -> range:
+        """The numbers of a word's pronunciations."""
+        return range(self.first_pronunciation.item(word), self.first_pronunciation.item(word + 1))
 
     def phones_of(self, way: int) -> Ints:
         """The placed phones of a pronunciation."""
-        return self.placed_phones[self.first_phone[way] : self.first_phone[way + 1]]
+        return self.placed_phones[self.first_phone.item(way) : self.first_phone.item(way + 1)]
+
+    def named(self, placed_phones: Ints) -> list[str]:
+        return [self.phones[phone // POSITIONS] for phone in placed_phones.tolist()]
 
     def spelling(self, word: str) -> list[str]:
         """The phones of its first pronunciation."""
-        placed = self.phones_of(self.first_pronunciation[self.index[word]])
-        return [self.phones[phone // POSITIONS] for phone in placed.tolist()]
+        return self.named(self.phones_of(self.ways_of(self.index[word])[0]))
 
     def ways(self, word: str) -> list[Pronunciation]:
-        numbers = range(*self.first_pronunciation[self.index[word] :][:2])
-        named = ([self.phones[n] for n in self.phones_of(way) // POSITIONS] for way in numbers)
-        chances = np.exp(-self.costs[numbers]).tolist()
-        return [Pronunciation((*own,), x) for own, x in zip(named, chances, strict=True)]
+        return [
+            Pronunciation((*self.named(self.phones_of(way)),), math.exp(-self.costs.item(way)))
+            for way in self.ways_of(self.index[word])
+        ]
+
+    def lexicon(self) -> Lexicon:
+        return {word: self.ways(word) for word in self.words if word not in FILLER_WORDS}
 
     def shortest_phones(self, words: Ints) -> Ints:
         """The placed phones of the quickest way to say the words."""
-        spans = [np.empty(0, np.int32)]
-        for word in words:
-            ways = range(*self.first_pronunciation[word : word + 2])
-            spans.append(min(map(self.phones_of, ways), key=len))
-        return np.concatenate(spans)
+        spans = map(self.phones_of, self._shortest_ways[words].tolist())
+        return np.concatenate([np.empty(0, np.int32), *spans])
 
-    def lexicon(self) -> Lexicon:
-        names = [self.phones[phone] for phone in (self.placed_phones // POSITIONS).tolist()]
-        spans, first = pairwise(self.first_phone.tolist()), self.first_pronunciation.tolist()
-        ways = [
-            Pronunciation(tuple(names[start:end]), math.exp(-cost))
-            for (start, end), cost in zip(spans, self.costs.tolist(), strict=True)
-        ]
-        return {
-            word: ways[first[number] : first[number + 1]]
-            for word, number in self.index.items()
-            if word not in FILLER_WORDS
-        }
+    @cached_property
+    def _shortest_ways(self) -> Ints:
+        """For each word, the first of its shortest pronunciations."""
+        owners = np.repeat(np.arange(len(self.words)), np.diff(self.first_pronunciation))
+        by_length = np.lexsort((np.diff(self.first_phone), owners)).astype(np.int32)
+        return by_length[self.first_pronunciation[:-1]]
 
     def state(self) -> State:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}

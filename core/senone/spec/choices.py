@@ -133,7 +133,13 @@ def choose_loss(
 def written_path(path: Path | str, place: Place, root: Path | None = None) -> Path:
     """A path in a file is relative to `root` or else that file; in a setting, to here."""
     base = (root or place.file.parent) if isinstance(place.file, Path) else Path()
-    return (base / os.path.expanduser(path)).resolve()  # noqa: PTH111
+    try:
+        whole = (base / os.path.expanduser(path)).resolve()  # noqa: PTH111
+        whole.exists()
+    except (OSError, ValueError, RuntimeError) as error:  # The last is for a loop of links.
+        cause = getattr(error, "strerror", None) or error
+        raise SenoneError(f"This path cannot be used: {cause}.", place) from None
+    return whole
 
 
 def _choose(

@@ -2,7 +2,7 @@
 
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,14 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from senone.errors import SenoneError
-from senone.files import open_text
+from senone.files import read_text
 from senone.interfaces import Place
 
 MOST_CHARACTERS, MOST_VALUES, MOST_DEPTH = 1_000_000, 100_000, 32
+LETTERS_PER_VALUE = 100
+"""A long text counts as several values, as its aliases cost as much."""
 CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
+TOO_DEEP = f"A spec nests at most {MOST_DEPTH} deep."
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?")
 KeyPath = tuple[str | int, ...]
 
@@ -26,6 +29,7 @@ class Node:
     place: Place
     size: int = 1
     """The number of values within, counting those behind aliases."""
+    depth: int = 0
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -48,10 +52,7 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    with open_text(path) as stream:
-        text = stream.read(MOST_CHARACTERS + 1)
-    if len(text) > MOST_CHARACTERS:
-        raise SenoneError(f"A spec has at most {MOST_CHARACTERS:,} characters.", Place(path))
+    text = read_text(path, MOST_CHARACTERS, "A spec")
     # Specs copied from web pages and word processors come with no-break spaces.
     return parse_document(text.replace("\N{NO-BREAK SPACE}", " "), path)
 
@@ -62,10 +63,13 @@ def parse_document(text: str, source: Path | str) -> Node:
     try:
         for event in YAML(typ="safe", pure=True).parse(text):
             builder.take(event)
-    except YAMLError as error:
+    # The parser lets the others out for a wrong %YAML version, or an escape past Unicode.
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
-        cause = str(getattr(error, "problem", None) or error).splitlines()[0]
+        cause = str(getattr(error, "problem", None) or error).partition("\n")[0]
         advice = " Indent with spaces, not tabs." if "\\t" in cause else ""
+        if "escape" in cause:
+            advice = " Write a path with /, or in single quotes."
         place = builder.place(mark.line if mark else None)
         raise SenoneError(f"This is not valid YAML: {cause}.{advice}", place) from None
     documents = [node for node in builder.children[0] if node.value is not None]
@@ -102,10 +106,11 @@ class _Builder:
                 raise SenoneError(f"No anchor &{event.anchor} ends before this alias.", place)
             self.children[-1].append(self.anchors[event.anchor])
         elif isinstance(event, events.ScalarEvent):
-            self._add(event, Node(event.value if event.style else _scalar(event.value), place))
+            value = event.value if event.style or self._is_at_key() else _scalar(event.value)
+            self._add(event, Node(value, place, 1 + len(event.value) // LETTERS_PER_VALUE))
         elif isinstance(event, events.CollectionStartEvent):
             if len(self.opened) == MOST_DEPTH:
-                raise SenoneError(f"A spec nests at most {MOST_DEPTH} deep.", place)
+                raise SenoneError(TOO_DEEP, place)
             self.opened.append(event)
             self.children.append([])
         elif isinstance(event, events.CollectionEndEvent):
@@ -113,8 +118,15 @@ class _Builder:
             size = 1 + sum(item.size for item in items)
             if size > MOST_VALUES:
                 raise SenoneError(f"Aliases expand this past {MOST_VALUES:,} values.", place)
+            if (depth := 1 + max((item.depth for item in items), default=0)) > MOST_DEPTH:
+                raise SenoneError(TOO_DEEP, place)
             value = _mapping(items) if isinstance(start, events.MappingStartEvent) else items
-            self._add(start, Node(value, self.place(start.start_mark.line), size))
+            self._add(start, Node(value, self.place(start.start_mark.line), size, depth))
+
+    def _is_at_key(self) -> bool:
+        """A key is a name, even if it is `null`, which is a word in German."""
+        in_mapping = bool(self.opened) and isinstance(self.opened[-1], events.MappingStartEvent)
+        return in_mapping and len(self.children[-1]) % 2 == 0
 
     def _add(self, event: Any, node: Node) -> None:
         self.children[-1].append(node)
@@ -141,7 +153,7 @@ def _mapping(items: list[Node]) -> dict[str, Node]:
         name = str(key.value)
         if name in mapping:
             raise SenoneError(f'"{name}" is already given at {mapping[name].place}.', key.place)
-        mapping[name] = Node(value.value, key.place, value.size)
+        mapping[name] = replace(value, place=key.place)
     return mapping
 
 

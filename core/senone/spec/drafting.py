@@ -43,7 +43,7 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions, pretrained: bool 
     root = (corpus if corpus.is_dir() else corpus.parent).resolve()
     options = replace(options, root=root)
 
-    def transcribed(path: Path | None) -> list[Any]:
+    def transcribed(path: Path | None) -> list[Utterance]:
         return [u for u in read_corpus(path, options) if u.text is not None] if path else []
 
     def source(path: Path) -> Any:
@@ -55,13 +55,21 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions, pretrained: bool 
     if not train:
         raise SenoneError(
             "There are no transcribed recordings here. Give a table of audio paths and text, or a"
-            " folder with a .txt, .TextGrid or .eaf file beside each recording.",
+            " folder with a .txt, .TextGrid or .eaf file beside each recording. If a table has"
+            " headings of its own, name them: --column text=HEADING --column speaker=HEADING.",
             Place(corpus),
+        )
+    sample = train[:: len(train) // SAMPLED + 1]
+    if not any(os.path.exists(utterance.audio.path) for utterance in sample):  # noqa: PTH110
+        raise SenoneError(
+            f"The recordings cannot be found: there is no {train[0].audio.path}. Write each"
+            " one's path from this file's folder, or put them beside it.",
+            train[0].place,
         )
     sources = [source(path) for path in parts.train]
     near = os.path.commonpath([root, spec.resolve().parent]) != root.anchor
-    data = {"root": _relative(root, spec.resolve().parent) if near else str(root)}
-    data["train"] = sources if len(sources) > 1 else sources[0]  # type: ignore[assignment]
+    data: dict[str, Any] = {"root": _relative(root, spec.resolve().parent) if near else str(root)}
+    data["train"] = sources if len(sources) > 1 else sources[0]
     if parts.dev and transcribed(parts.dev):
         data["dev"] = source(parts.dev)
     data["test"] = source(parts.test) if parts.test and transcribed(parts.test) else TEST_SHARE
@@ -71,13 +79,8 @@ def draft_spec(corpus: Path, spec: Path, options: ReadOptions, pretrained: bool 
     text += as_yaml({"language": language}) if language else ""
     text += "".join(HINTS[key] for key in files if key not in language)
     text += PRETRAINED if pretrained else "model: gmm\n" + NETWORK_HINT
-    return Draft(text, len(train), len(named_speakers(train)), _minutes(train) < TINY_MINUTES)
-
-
-def _minutes(utterances: list[Utterance]) -> float:
-    """From a sample."""
-    sample = utterances[:: len(utterances) // SAMPLED + 1]
-    return sum(readable_duration(u.audio) for u in sample) / 60 * len(utterances) / len(sample)
+    minutes = sum(readable_duration(u.audio) for u in sample) / 60 * len(train) / len(sample)
+    return Draft(text, len(train), len(named_speakers(train)), minutes < TINY_MINUTES)
 
 
 def _relative(path: Path, folder: Path) -> str:

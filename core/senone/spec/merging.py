@@ -1,5 +1,6 @@
 """Laying `extends:` and `--set` over a spec."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from senone.errors import SenoneError, suggest
 from senone.interfaces import Place
 
-from .document import Node, parse_document, read_document
+from .document import MOST_DEPTH, TOO_DEEP, Node, parse_document, read_document
 from .schema import COMPONENT_KEYS, LIST_KEYS, NETWORK_NAME, STAGE_KEYS
 
 
@@ -18,10 +19,12 @@ def read_with_bases(path: Path, extended: tuple[Path, ...] = ()) -> Node:
     base = document.value.pop("extends", None)
     if base is None:
         return document
-    if not isinstance(base.value, str) or not (path.parent / base.value).is_file():
+    if not isinstance(base.value, str) or not os.path.isfile(path.parent / base.value):  # noqa: PTH113
         raise SenoneError(f"extends: there is no spec {base.plain()} beside this one.", base.place)
     if path.resolve() in extended:
         raise SenoneError("extends: this spec ends up extending itself.", base.place)
+    if len(extended) == MOST_DEPTH:
+        raise SenoneError(f"extends: a spec may build on {MOST_DEPTH} others.", base.place)
     below = read_with_bases(path.parent / base.value, (*extended, path.resolve()))
     if ("stages" in below.value) != ("stages" in document.value):
         below, document = _with_stages(below), _with_stages(document, named_after=below)
@@ -78,6 +81,8 @@ def apply_settings(document: Node, settings: Sequence[str]) -> Node:
         place, keys = Place(f"--set {key}"), re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
         if not equals or not all(keys):
             raise SenoneError("Write a setting as KEY=VALUE, such as decoder.beam=13.", place)
+        if len(keys) > MOST_DEPTH:
+            raise SenoneError(TOO_DEEP, place)
         # Only brackets and quotes are parsed, so that a path may hold a # or a colon.
         structured = text.lstrip()[:1] in tuple("[{'\"") or not set(text) & set("#:&*!|>%@`")
         value = parse_document(text, place.file) if structured else Node(text, place)
@@ -115,13 +120,9 @@ def _spelled_out(node: Node, key: str = "use") -> Node:
 def _stage_name(stage: Node) -> str:
     model = stage.child("model")
     name = stage.child("name") or (model and _spelled_out(model).child("use"))
-    return (
-        str(name.plain())
-        if name
-        else NETWORK_NAME
-        if model and isinstance(model.value, list)
-        else ""
-    )
+    if name:
+        return str(name.plain())
+    return NETWORK_NAME if model and isinstance(model.value, list) else ""
 
 
 def _with_stages(document: Node, named_after: Node | None = None) -> Node:

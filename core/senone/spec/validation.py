@@ -1,5 +1,6 @@
 """Checking a node against a pydantic model, and saying what is wrong in the user's terms."""
 
+import reprlib
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -49,19 +50,21 @@ def _explain(model: type[BaseModel], fault: dict[str, Any], owner: str) -> str:
         return f'{lacks} "{keys[-1]}". {suggest(str(keys[-1]), _fields_at(model, keys[:-1]))}'
     if kind == "missing":
         return f'"{keys[-1]}:" is missing. Add it.'
+    if given is None and kind != "value_error":
+        return "This has no value. Give it one, or remove it."
     if kind == "literal_error":
         choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f'"{given}" is not a choice. {suggest(str(given), choices)}'
     if kind == "value_error":
         return f"{fault['ctx']['error']}."
     if kind in ("model_type", "dict_type"):
-        return f"Expected keys with values here, not {given!r}."
+        return f"Expected keys with values here, not {reprlib.repr(given)}."
     if kind == "string_pattern_mismatch" and keys[-1] == "device":
         return f'"{given}" is not a device. Use auto, cpu, cuda or cuda:N.'
     if kind == "string_pattern_mismatch":
         return f'"{given}" will not do as a name. Use letters, digits and hyphens.'
     expected = fault["msg"].replace("Input should", "This should").split(", unable")[0]
-    return f"{expected}, not {given!r}."
+    return f"{expected}, not {reprlib.repr(given)}."
 
 
 def _fields_at(model: type[BaseModel], keys: KeyPath) -> list[str]:

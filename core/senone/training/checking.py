@@ -1,11 +1,13 @@
 """Finding what is wrong with a spec and its data, before any time is spent on training."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
-from senone.corpus.speakers import named_speakers, recording_key
+from senone.corpus.speakers import grouped, named_speakers, recording_key
 from senone.corpus.splits import read_splits
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Utterance
@@ -55,22 +57,24 @@ def check_spec(path: Path, settings: Sequence[str], allow_commands: bool) -> Rep
         }
         for name in ("test",) if splits.dev_held_out else ("dev", "test"):
             report.notes += _overlaps(name, parts[name], splits.train)
+        everything = [utterance for part in parts.values() for utterance in part]
+        report.notes += _namesakes(everything)
         prepared = prepare(spec, splits, [])
         report.notes[:0], language = prepared.notes, prepared.language
         report.parts = {n: _summary(p, durations[n], language) for n, p in parts.items() if p}
-        _list_removed(
-            [utterance for part in parts.values() for utterance in part], language, report
-        )
+        _list_removed(everything, language, report)
         report.notes += rehearse(spec, prepared, durations["train"], report.errors)
     return report
 
 
 def _summary(utterances: list[Utterance], durations: Durations, language: Language) -> PartSummary:
-    words = [word for u in utterances for word in language.normalizer.words(u.text or "")]
-    lacking = sum(word not in language.lm.indices for word in words)
+    words = Counter(
+        chain.from_iterable(language.normalizer.words(u.text or "") for u in utterances)
+    )
+    lacking = sum(count for word, count in words.items() if word not in language.lm.indices)
     speakers = len(named_speakers(utterances))
     return PartSummary(
-        len(utterances), speakers, round(sum(durations.values()), 2), len(words), lacking
+        len(utterances), speakers, round(sum(durations.values()), 2), words.total(), lacking
     )
 
 
@@ -82,6 +86,17 @@ def _list_removed(utterances: list[Utterance], language: Language, report: Repor
         marks = ", ".join(f"{mark} ({count:,})" for mark, count in report.removed.items())
         advice = "If any is a letter, list it under language.text.keep."
         report.notes.append(Problem(f"Normalising removes: {marks}. {advice}"))
+
+
+def _namesakes(utterances: list[Utterance]) -> list[Problem]:
+    """Typed names drift, and one voice could then be both trained on and held out."""
+    names = sorted(named_speakers(utterances))
+    for first, *others in grouped(names, lambda name: name.casefold().strip(".,")):
+        if others:
+            place = next(u.place for u in utterances if u.speaker == others[0])
+            message = f'"{first}" and "{others[0]}" count as two speakers.'
+            return [Problem(f"{message} If they are one, write the name in one way.", place)]
+    return []
 
 
 def _overlaps(name: str, part: list[Utterance], train: list[Utterance]) -> list[Problem]:

@@ -7,8 +7,9 @@ from senone.corpus.splits import Splits
 from senone.errors import Problem, SenoneError, counted
 from senone.grammar import Grammar
 from senone.interfaces import Utterance
+from senone.language.building import build_language, estimate_lm, read_language_files
 from senone.language.intents import IntentClassifier
-from senone.language.knowledge import Language, build_language, estimate_lm, read_language_files
+from senone.language.knowledge import Language
 from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
 from senone.spec import Spec

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
-from senone.corpus.audio import duration
+from senone.corpus.audio import duration, probe
 from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
 from senone.errors import Problem, SenoneError
-from senone.interfaces import Utterance
+from senone.interfaces import Audio, Utterance
 from senone.kernels import in_threads
 from senone.spec import Spec
 
@@ -18,23 +20,40 @@ from .overlong import find_overlong
 from .preparation import Preparation
 
 Durations = Mapping[Utterance, float]
+RECORDINGS_REMEMBERED = 10_000
 
 
 def measure_durations(
     utterances: Sequence[Utterance], taken_whole: bool, problems: list[Problem]
 ) -> Durations:
+    @lru_cache(RECORDINGS_REMEMBERED)
+    def stated(path: Path, command: str | None) -> float:
+        return probe(Audio(path, command=command)).duration or 0
+
+    def length(audio: Audio) -> float:
+        """A recording is opened once for all the segments that end within it."""
+        if audio.end is not None and audio.end <= stated(audio.path, audio.command):
+            return audio.end - audio.start
+        return duration(audio)
+
     def measure(utterance: Utterance) -> float | Problem:
         try:
-            seconds = duration(utterance.audio)
+            seconds = length(utterance.audio)
             if taken_whole and seconds > LONGEST_SECONDS:
                 raise too_long(LONGEST_SECONDS)
             return seconds
         except SenoneError as error:
             return unreadable(utterance, error)
 
-    results = dict(zip(utterances, in_threads(measure, utterances, together=32), strict=True))
-    problems += [result for result in results.values() if isinstance(result, Problem)]
-    return {u: result for u, result in results.items() if not isinstance(result, Problem)}
+    durations = {}
+    for utterance, found in zip(
+        utterances, in_threads(measure, utterances, together=32), strict=True
+    ):
+        if isinstance(found, Problem):
+            problems.append(found)
+        else:
+            durations[utterance] = found
+    return durations
 
 
 def rehearse(

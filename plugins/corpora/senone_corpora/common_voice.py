@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from senone.errors import SenoneError
-from senone.files import numbered_lines
+from senone.files import numbered_lines, plain_suffix
 from senone.interfaces import CorpusParts
 
-from .locating import AudioFinder, subfolders, text_suffix
+from .locating import AudioFinder, subfolders
 from .table import Opening, Rows, Table
 
 
@@ -14,7 +14,7 @@ class CommonVoice(Table):
     priority = 20
 
     def recognizes(self, path: Path) -> bool:
-        if text_suffix(path) != ".tsv":
+        if plain_suffix(path) != ".tsv":
             return False
         try:
             _, header = next(numbered_lines(path), (0, ""))

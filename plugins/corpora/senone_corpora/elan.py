@@ -5,21 +5,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from senone.errors import SenoneError
-from senone.files import open_text
 from senone.interfaces import Place
 
-from .tiers import Interval, Tier
+from .tiers import Interval, Tier, read_annotation
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
+
+DEEPEST = 100
+"""Of tiers that depend on one another."""
 
 
 def read_elan(path: Path) -> list[Tier]:
     from xml.etree import ElementTree
 
-    with open_text(path) as stream:
-        source = stream.read()
+    source = read_annotation(path)
     try:
+        if "<!ENTITY" in source:  # ELAN writes none, and they can multiply.
+            raise ValueError("it declares XML entities")
         document = ElementTree.fromstring(source.strip())
         if document.tag != "ANNOTATION_DOCUMENT":
             raise ValueError(f"it holds <{document.tag}>")
@@ -48,7 +51,7 @@ def _tier(
     start, pending = 0.0, []
     for annotation in tier.findall("ANNOTATION/*"):
         pending += annotation.findtext("ANNOTATION_VALUE", "").split()
-        for _ in annotations:  # Bounded, in case references go round in a circle.
+        for _ in range(DEEPEST):  # Bounded, in case references go round in a circle.
             if "ANNOTATION_REF" not in annotation.attrib:
                 break
             annotation = annotations[annotation.attrib["ANNOTATION_REF"]]

@@ -1,8 +1,10 @@
 """The fields of a manifest's row: what they are called, and how they are written."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
+from senone.corpus.delimited import MAYBE_THOUSANDS
 from senone.errors import suggest
 from senone.interfaces import Audio, Place, Utterance
 
@@ -12,24 +14,37 @@ from .locating import AudioFinder
 SYNONYMS = {
     "id": "id utteranceid uttid utt segmentid key",
     "audio": "audio audiofilepath audiopath audiofile audiofilename wav wavpath wavfile "
-    "wavfilename path filepath file filename recording clip sound soundfile",
+    "wavfilename path filepath file filename recording clip sound soundfile "
+    "archivo fichero arquivo ficheiro fichier datei bestand файл grabacion gravacao "
+    "enregistrement aufnahme registrazione opname",
     "text": "text transcript transcription sentence normalizedtext rawtranscription txt words "
-    "wrd utterance prompt",
-    "speaker": "speaker speakerid spk spkid clientid speakername participant talker reader",
+    "wrd utterance prompt transcripcion transcricao trascrizione transkription transkript "
+    "transcriptie texto texte testo tekst текст frase phrase satz",
+    "speaker": "speaker speakerid spk spkid clientid speakername participant talker reader "
+    "hablante locutor falante locuteur sprecher parlante spreker диктор",
     "session": "session sessionid",
-    "start": "start starttime begin begintime offset onset tmin",
-    "end": "end endtime stop stoptime tmax",
+    "start": "start starttime begin begintime offset onset tmin "
+    "inicio debut beginn anfang inizio начало",
+    "end": "end endtime stop stoptime tmax fin fim ende fine einde eind конец",
     "duration": "duration dur",
     "channel": "channel",
     "intent": "intent intentname intentlabel intentclass",
 }
 UNIT = re.compile(r"[\W_]+(?:(ms|msec|milliseconds)|s|secs?|seconds|h*:?m+:s+\S*?)\W*$", re.I)
-TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d\d?)?) ?(ms|s)?", re.I)
+TIME = re.compile(
+    r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?"
+    r"((?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d\d?)?) ?(ms|s)?",
+    re.I,
+)
+LONGEST_HEADING = 200
 CHANNELS = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 
 
 def heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", UNIT.sub("", heading).casefold())
+    """Without its unit, spaces and case, and without the accents of Latin letters."""
+    bare = unicodedata.normalize("NFD", UNIT.sub("", heading[:LONGEST_HEADING]).casefold())
+    bare = unicodedata.normalize("NFC", re.sub("(?<=[a-z])[\u0300-\u036f]+", "", bare))
+    return re.sub(r"[\W_]+", "", bare)
 
 
 def known_columns(headings: Sequence[str], chosen: Mapping[str, str | int]) -> dict[str, int]:
@@ -64,7 +79,7 @@ def check_choices(
 
 
 def millisecond_fields(headings: Sequence[str], columns: Mapping[str, int]) -> list[str]:
-    units = {field: UNIT.search(headings[at]) for field, at in columns.items()}
+    units = {field: UNIT.search(headings[at][:LONGEST_HEADING]) for field, at in columns.items()}
     return [field for field, unit in units.items() if unit and unit[1]]
 
 
@@ -98,7 +113,13 @@ def _seconds(field: str, fields: Mapping[str, str], in_ms: Sequence[str]) -> flo
         raise ValueError(f'The {field} "{written}" is not a time. Write 62.5 or 0:01:02.5.')
     hours, minutes, rest, unit = time.groups("")
     seconds = 3600 * int(hours or 0) + 60 * int(minutes or 0) + float(rest.replace(",", "."))
-    return seconds / 1000 if unit.lower() == "ms" or field in in_ms else seconds
+    if unit.lower() != "ms" and field not in in_ms:
+        return seconds
+    if MAYBE_THOUSANDS.fullmatch(rest):
+        raise ValueError(
+            f'The {field} "{written}" could be thousands or decimals. Write digits alone.'
+        )
+    return seconds / 1000
 
 
 def _channel(written: str | None) -> int | None:

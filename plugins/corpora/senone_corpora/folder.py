@@ -1,5 +1,6 @@
 """Audio files, each with its transcript in a file of the same name, if it has one."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +72,7 @@ def _transcribed(whole: Utterance, file: Path, options: ReadOptions) -> list[Utt
         speaker = tier.participant or (tier.name if len(tiers) > 1 else whole.speaker)
         for interval in tier.intervals:
             place = Place(file, interval.line)
-            if not 0 <= interval.start < interval.end:
+            if not 0 <= interval.start < interval.end < math.inf:
                 raise SenoneError(f'"{interval.text}" does not end after it starts.', place)
             audio = Audio(whole.audio.path, interval.start, interval.end)
             utterances.append(Utterance("", audio, interval.text, speaker, place))

@@ -33,11 +33,12 @@ class JsonLines(Manifest):
             check_choices(options.columns, columns, keys)
             if "audio" not in columns:
                 raise ValueError(
-                    f"No key names the audio among: {', '.join(keys)}. Choose one in `columns`."
+                    f"No key names the audio among: {', '.join(keys)}. Choose one in `columns`,"
+                    " or with --column audio=KEY."
                 )
             return columns, millisecond_fields(keys, columns)
 
-        finder = audio_finder(path.parent, options.root)
+        finder = audio_finder(path, options.root)
         utterances, problems = [], []
         for number, line in numbered_lines(path):
             place = Place(path, number)
@@ -64,6 +65,8 @@ def _object(line: str) -> dict[str, Any]:
         row = DECODER.decode(line)
     except json.JSONDecodeError as error:
         raise ValueError(f"This is not valid JSON: {error.msg} (column {error.colno}).") from None
+    except RecursionError:
+        raise ValueError("This line is nested too deeply.") from None
     if not isinstance(row, dict):
         raise ValueError("This line is not a JSON object.")
     return row

@@ -7,17 +7,11 @@ from pathlib import Path
 
 from senone.corpus.audio import audio_suffixes
 from senone.errors import SenoneError
-from senone.files import OPENERS
 from senone.interfaces import Place
 
 
 def has_audio_suffix(name: str) -> bool:
     return name[name.rfind(".") :].lower() in audio_suffixes()
-
-
-def text_suffix(path: Path) -> str:
-    """The lower-case suffix, before any for compression."""
-    return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
 def folded(name: str) -> str:
@@ -68,6 +62,10 @@ class AudioFinder:
     def names_audio(self, written: str) -> bool:
         if has_audio_suffix(written):
             return True
+        return self.has_audio(written)
+
+    def has_audio(self, written: str) -> bool:
+        """Whether there really is such a recording."""
         found = self._find(*self._split(written))
         return found is not None and has_audio_suffix(found.name)
 

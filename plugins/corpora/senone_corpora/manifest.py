@@ -1,19 +1,21 @@
 """What tables and JSON Lines share: where their audio lies, and how a folder holds them."""
 
+import re
 from abc import abstractmethod
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 
 from senone.errors import SenoneError
-from senone.files import numbered_lines
+from senone.files import numbered_lines, plain_suffix
 from senone.interfaces import CorpusParts, Layout, ReadOptions
 
-from .locating import AudioFinder, names_in, subfolders, text_suffix
+from .locating import AudioFinder, names_in, subfolders
 from .splits import parts_among, split_of
 
 AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio")
 OPENING_LINES = 50
+CELL = re.compile(r'[^\t|;,"]{1,255}')
 
 
 class Manifest(Layout):
@@ -27,7 +29,7 @@ class Manifest(Layout):
         """Whether a line looks like a row."""
 
     def recognizes(self, path: Path) -> bool:
-        return text_suffix(path) in self.suffixes and not path.is_dir()
+        return plain_suffix(path) in self.suffixes and not path.is_dir()
 
     def parts(self, folder: Path) -> CorpusParts | None:
         places = [folder, *(sub for sub in subfolders(folder) if split_of(sub.name))]
@@ -38,7 +40,7 @@ class Manifest(Layout):
         return CorpusParts(tuple(transcribed)) if len(transcribed) == 1 else None
 
     def _manifests_in(self, folder: Path) -> list[Path]:
-        finder = audio_finder(folder, None)
+        finder = _usual_finder(folder, None)
         return [
             path
             for name in names_in(folder)
@@ -49,10 +51,10 @@ class Manifest(Layout):
 
     def _lists_audio(self, path: Path, finder: AudioFinder) -> bool:
         try:
-            opening = [line for _, line in islice(numbered_lines(path), OPENING_LINES)]
+            opening = _opening_lines(path)
         except SenoneError:
             # Such as a spreadsheet in another encoding: reading it will say so.
-            return text_suffix(path) != ".txt"
+            return plain_suffix(path) != ".txt"
         is_empty_split = len(opening) <= 1 and split_of(path.name) is not None
         return is_empty_split or any(self.names_audio(line, finder) for line in opening)
 
@@ -63,5 +65,19 @@ class Manifest(Layout):
             return True
 
 
-def audio_finder(folder: Path, root: Path | None) -> AudioFinder:
+def audio_finder(manifest: Path, root: Path | None) -> AudioFinder:
+    """If no usual place has any of the first rows' audio, the only sub-folder that does."""
+    usual = _usual_finder(manifest.parent, root)
+    cells = {cell.strip() for line in _opening_lines(manifest) for cell in CELL.findall(line)}
+    if any(map(usual.has_audio, cells)):
+        return usual
+    others = [s for s in subfolders(manifest.parent) if any(map(AudioFinder(s).has_audio, cells))]
+    return AudioFinder(*others, *usual.bases) if len(others) == 1 else usual
+
+
+def _usual_finder(folder: Path, root: Path | None) -> AudioFinder:
     return AudioFinder(folder, root, *(folder / name for name in AUDIO_FOLDERS), Path())
+
+
+def _opening_lines(path: Path) -> list[str]:
+    return [line for _, line in islice(numbered_lines(path), OPENING_LINES)]

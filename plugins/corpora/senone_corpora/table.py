@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from senone.corpus.delimited import SEPARATORS, split_cells, split_rows
 from senone.corpus.naming import named
 from senone.errors import Problem, SenoneError, counted
-from senone.files import open_text
+from senone.files import all_lines
 from senone.interfaces import Place, ReadOptions, Utterance
 
-from .delimited import SEPARATORS, split_cells, split_rows
 from .fields import check_choices, known_columns, millisecond_fields, utterance_from
 from .locating import AudioFinder, has_audio_suffix
 from .manifest import OPENING_LINES, Manifest, audio_finder
@@ -17,7 +17,10 @@ from .manifest import OPENING_LINES, Manifest, audio_finder
 Choices = Mapping[str, str | int]
 Rows = list[tuple[int, list[str]]]
 
-NAME_COLUMNS = "Say which is which in `columns`, by heading or number: {audio: 1, text: 2}."
+NAME_COLUMNS = (
+    "Say which is which, by heading or number: --column audio=1 --column text=2, or in a spec's"
+    " `columns`."
+)
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,8 @@ class Table(Manifest):
         return _separator_of_row(line, finder) is not None
 
     def read(self, path: Path, options: ReadOptions) -> list[Utterance]:
-        with open_text(path) as stream:
-            lines = stream.read().split("\n")
-        finder = audio_finder(path.parent, options.root)
+        lines = [line.removesuffix("\n") for _, line in all_lines(path)]
+        finder = audio_finder(path, options.root)
         opening = _opening(lines[:OPENING_LINES], options.columns, finder)
         rows = self.rows(lines, opening, finder)
         if not rows:

@@ -1,24 +1,23 @@
 """Praat's TextGrid files. The long form is the short form with labels between the values."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from senone.errors import SenoneError
-from senone.files import open_text
 from senone.interfaces import Place
 
-from .tiers import Interval, Tier
+from .tiers import Interval, Tier, read_annotation
 
-VALUE = re.compile(r'"((?:[^"]|"")*)"|(?<![^\s=])(-?[\d.]+(?:[eE][-+]?\d+)?)(?!\S)|!.*')
+VALUE = re.compile(r'"((?:[^"]++|"")*+)"|(?<![^\s=])(-?[\d.]++(?:[eE][-+]?\d+)?)(?!\S)|!.*')
 
 
 class _Values:
     """The strings and numbers of a file, in order."""
 
     def __init__(self, path: Path) -> None:
-        with open_text(path) as stream:
-            self.source = stream.read()
+        self.source = read_annotation(path)
         self.found: Iterator[re.Match[str]] = filter(_is_value, VALUE.finditer(self.source))
         self.line, self.position = 1, 0
 
@@ -26,7 +25,9 @@ class _Values:
         return " ".join(self._next(1, "text in quotes").replace('""', '"').split())
 
     def number(self) -> float:
-        return float(self._next(2, "a number"))
+        if not math.isfinite(number := float(self._next(2, "a number"))):
+            raise ValueError("this number is too large")
+        return number
 
     def _next(self, group: int, kind: str) -> str:
         if not (value := next(self.found, None)):

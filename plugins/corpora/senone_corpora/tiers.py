@@ -1,11 +1,13 @@
-"""Choosing the tiers of an annotation that hold transcripts."""
+"""An annotation's tiers, and which of them hold transcripts."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 from senone.errors import SenoneError
+from senone.files import read_text
 from senone.interfaces import Place
 
 NOT_SPEECH = re.compile(
@@ -13,6 +15,7 @@ NOT_SPEECH = re.compile(
     r"|gloss(es)?|transl\w*|trad(uc|uz)\w*|pos|ref|id|ipa|ft\w?|gls|ge|mb|mau|kan|ort"
 )
 TRANSCRIPT = re.compile(r"transcri\w*|te?xt|tx|orth\w*")
+MOST_CHARACTERS = 100_000_000
 MOST_OVERLAP = 0.5
 """Speakers mostly take turns. Tiers that overlap more describe the same speech."""
 
@@ -34,6 +37,10 @@ class Tier:
     dependent: bool = False
 
 
+def read_annotation(path: Path) -> str:
+    return read_text(path, MOST_CHARACTERS, "An annotation file")
+
+
 def transcript_tiers(tiers: Sequence[Tier], wanted: Sequence[str], place: Place) -> list[Tier]:
     names = ", ".join(f'"{tier.name}"' for tier in tiers)
     if wanted:
@@ -49,7 +56,9 @@ def transcript_tiers(tiers: Sequence[Tier], wanted: Sequence[str], place: Place)
         or any(_overlap(*pair) > MOST_OVERLAP for pair in combinations(chosen, 2))
     ):
         raise SenoneError(
-            f"It is not clear which tiers hold transcripts. Choose in `tiers` from: {names}.", place
+            f"It is not clear which tiers hold transcripts. Choose with --tier, or in `tiers`,"
+            f" from: {names}.",
+            place,
         )
     return chosen
 

@@ -10,6 +10,8 @@ from functools import cache
 
 SEPARATORS = "\t|;,"
 TALLEST_CELL = 20
+MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+"""Which of the two marks parts thousands depends on the country."""
 
 
 @cache
