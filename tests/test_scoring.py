@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 
 from senone.errors import SenoneError
 from senone.language.text import Normalizer, TextOptions
-from senone.scoring import Counts, Reference, count_errors, edits, read_transcripts, score
+from senone.scoring import (
+    Counts,
+    Reference,
+    batches,
+    bootstrap,
+    count_errors,
+    edits,
+    read_transcripts,
+    score,
+)
 
 
 def plain_alignment(reference, hypothesis):
@@ -65,13 +74,36 @@ def test_alignments_agree_with_sclite(tmp_path):
     paths = re.findall(r"<PATH [^>]*>(.*?)</PATH>", report, re.DOTALL)
     expected = ["".join(re.findall("[CSDI]", path)) for path in paths]
     assert [edits.align(*pair) for pair in pairs] == expected
+    assert batches.align_all(*zip(*pairs, strict=True)) == expected
 
 
 @given(st.text("abcd", max_size=20), st.text("abcd", max_size=20), st.sampled_from([1, 3, 512]))
 def test_alignment_agrees_with_the_plain_version_in_blocks_of_any_size(said, heard, rows):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(edits, "ROWS_HELD", rows)
+        patch.setattr(edits, "BITS_HELD", 0)
+        patch.setattr(edits, "FEWEST_ROWS_HELD", rows)
         assert edits.align(said, heard) == plain_alignment(said, heard)
+
+
+@given(st.lists(st.tuples(st.text("abc", max_size=14), st.text("abc", max_size=14)), max_size=30))
+def test_pairs_aligned_together_get_what_each_does_alone(pairs):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "LONGEST", 12)
+        patch.setattr(batches, "MOST_CELLS", 600)
+        together = batches.align_all([said for said, _ in pairs], [heard for _, heard in pairs])
+    assert together == [edits.align(*pair) for pair in pairs]
+
+
+def test_the_worst_utterances_come_first_and_right_ones_are_left_out():
+    result = scored(("a b", "a"), ("a", "a"), ("a b", "c"), ("b", "c"))
+    assert result.worst(9) == [result.utterances[number] for number in (2, 0, 3)]
+
+
+def test_both_ways_to_draw_the_bootstrap_agree(monkeypatch):
+    errors, lengths = np.arange(400) % 3, 5 + np.arange(400) % 4
+    by_kind = bootstrap.interval(errors, lengths)
+    monkeypatch.setattr(bootstrap, "DRAWS_PER_COUNT", 1000)
+    assert bootstrap.interval(errors, lengths) == pytest.approx(by_kind, abs=0.002)
 
 
 def test_a_long_transcript_is_aligned():
@@ -157,6 +189,21 @@ def test_every_format_gives_the_same_transcripts(read, text):
         Reference("b", ""),
         Reference("c", "no"),
     ]
+
+
+@pytest.mark.parametrize("header", ["", "id,sentence\n"])
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_line_break_within_a_quoted_cell_is_a_space(read, header, separator):
+    found = read(f'{header}a,"yes\nplease"\nb,"no\nc,oh"\n'.replace(",", separator))
+    assert [(one.id, one.text) for one in found] == [
+        ("a", "yes please"),
+        ("b", '"no'),
+        ("c", 'oh"'),
+    ]
+
+
+def test_accents_in_ids_and_speakers_have_one_form(read):
+    assert read("id,speaker,text\ncafe\u0301,Jose\u0301,a") == [Reference("café", "a", "José")]
 
 
 def test_ids_before_a_tab_may_hold_spaces(read):

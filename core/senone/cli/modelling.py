@@ -1,6 +1,6 @@
 """`lm`: estimating, pruning, mixing and measuring n-gram models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
@@ -15,10 +15,10 @@ from senone.language.arpa_writing import write_arpa
 from senone.language.lexicon import read_words
 from senone.language.ngram import NgramModel
 from senone.language.perplexity import perplexity
-from senone.language.text import Normalizer, TextOptions
-from senone.run import Run
+from senone.language.text import Normalizer
 
 from .console import print_json, say
+from .reading import normalizer_for
 
 SAMPLED_LINES = 10_000
 
@@ -35,7 +35,7 @@ def estimate(
 ) -> None:
     _protect(output, [*texts, *filter(None, [vocabulary])])
     sample = (line for path in texts for _, line in islice(numbered_lines(path), SAMPLED_LINES))
-    normalizer = _normalizer(run, sample)
+    normalizer = normalizer_for(run, sample)
     sentences, words = _sentences(texts, normalizer), set[str]()
     if vocabulary:
         words = read_words(vocabulary, normalizer)
@@ -90,17 +90,11 @@ def measure(path: Path, texts: list[Path], run: Path | None, as_json: bool) -> N
     )
 
 
-def _normalizer(run: Path | None, sample: Iterable[str]) -> Normalizer:
-    if run:
-        return Normalizer.stored_in(Run(run).manifest())
-    return Normalizer.fit(TextOptions(), sample)
-
-
 def _read_models(paths: Sequence[Path], run: Path | None) -> tuple[list[NgramModel], Normalizer]:
     written = [read_arpa(path, None) for path in paths]
     # Longer words mean that the script has spaces; single characters alone, that it has none.
     sample = "".join(word + " " * (len(word) > 1) for word in written[0].vocabulary)
-    normalizer, files = _normalizer(run, [sample]), zip(written, paths, strict=True)
+    normalizer, files = normalizer_for(run, [sample]), zip(written, paths, strict=True)
     return [
         normalized(model, normalizer, path, keep_unknown=True) for model, path in files
     ], normalizer

@@ -1,6 +1,8 @@
 """`score`: error rates, figures by speaker, and coloured alignments."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -9,14 +11,16 @@ from rich.text import Text
 from senone import scoring
 from senone.errors import Problem, SenoneError, counted
 from senone.interfaces import Place, ReadOptions
-from senone.language.text import Normalizer, TextOptions
-from senone.run import Run
 from senone.scoring.references import read_references
 
 from .console import out, plain, print_json, say, show_problem, table
+from .reading import normalizer_for
 
 STYLES = {"C": "", "S": "bold yellow", "D": "bold red", "I": "bold magenta"}
+LABELS = ("  ref ", "  hyp ", "      ")
 MOST_SPEAKERS = 40
+Column = tuple[str, list[str]]
+"""An edit, and its cell for each of the labelled lines."""
 
 
 def score(
@@ -34,10 +38,7 @@ def score(
         raise SenoneError(
             f"No id matches. The hypotheses have ids such as {examples}.", Place(hypotheses)
         )
-    if model:
-        normalizer = Normalizer.stored_in(Run(model).manifest())
-    else:
-        normalizer = Normalizer.fit(TextOptions(), (one.text for one in references))
+    normalizer = normalizer_for(model, (one.text for one in references))
     result = scoring.score(references, heard, normalizer)
     for ids, lacking, file, outcome in (
         (result.missing, "hypothesis", hypotheses, "Their words count as deleted"),
@@ -49,8 +50,7 @@ def score(
     if as_json:
         print_json(result.summary())
         return
-    worst = sorted(result.utterances, key=lambda one: -one.words.errors)[:show]
-    for utterance in (one for one in worst if one.words.errors):
+    for utterance in result.worst(show):
         show_alignment(utterance)
     show_speakers(result)
     show_rates(result)
@@ -58,25 +58,29 @@ def score(
 
 def show_alignment(utterance: scoring.UtteranceScore) -> None:
     say(utterance.id, "dim")
-    out.print(*alignment_lines(utterance, out.width), sep="\n")
+    out.print(Text("\n").join(alignment_lines(utterance, out.width)), soft_wrap=True)
 
 
 def alignment_lines(utterance: scoring.UtteranceScore, room: int) -> Iterator[Text]:
     """The reference over the hypothesis, with a letter under each error for want of colour."""
-    lines = _fresh_lines()
+    columns, used = list[Column](), len(LABELS[0])
     for pair, edit in zip(utterance.pairs, utterance.edits, strict=True):
         width = max(cell_len(word or "") for word in pair)
-        if lines[0].cell_len + width >= room:
-            yield from lines
-            lines = _fresh_lines()
+        if used + width >= room:
+            yield from _lines(columns)
+            columns, used = [], len(LABELS[0])
         cells = (*(word or "*" * width for word in pair), edit.replace("C", ""))
-        for line, cell in zip(lines, cells, strict=True):
-            line.append(plain(cell + " " * (width + 1 - cell_len(cell)), STYLES[edit]))
-    yield from lines
+        columns.append((edit, [cell + " " * (width + 1 - cell_len(cell)) for cell in cells]))
+        used += width + 1
+    yield from _lines(columns)
 
 
-def _fresh_lines() -> list[Text]:
-    return [Text.assemble((label, "dim")) for label in ("  ref ", "  hyp ", "      ")]
+def _lines(columns: list[Column]) -> Iterator[Text]:
+    # Drawing takes time for each piece, so neighbours in one style are a single piece.
+    runs = [(edit, [cells for _, cells in run]) for edit, run in groupby(columns, itemgetter(0))]
+    for row, label in enumerate(LABELS):
+        pieces = (plain("".join(cells[row] for cells in run), STYLES[edit]) for edit, run in runs)
+        yield Text.assemble((label, "dim"), *pieces)
 
 
 def show_speakers(result: scoring.Score) -> None:

@@ -1,12 +1,12 @@
 """The edits that turn a reference into a hypothesis."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
 CORRECT, SUBSTITUTION, DELETION, INSERTION = EDITS = ("C", "S", "D", "I")
-ROWS_HELD = 512
+BITS_HELD, FEWEST_ROWS_HELD = 1 << 28, 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +34,13 @@ class Counts:
         """Errors as a fraction of the reference's length, or of 1 if it is empty."""
         return self.errors / max(self.total, 1)
 
+    @classmethod
+    def summed(cls, parts: Iterable["Counts"]) -> "Counts":
+        rows = ((c.correct, c.substitutions, c.deletions, c.insertions) for c in parts)
+        return cls(*map(sum, zip(*rows, strict=True)))
+
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(
-            self.correct + other.correct,
-            self.substitutions + other.substitutions,
-            self.deletions + other.deletions,
-            self.insertions + other.insertions,
-        )
+        return Counts.summed((self, other))
 
 
 def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Counts:
@@ -50,7 +50,9 @@ def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Counts:
 
 def count_character_errors(reference: str, hypothesis: str) -> Counts:
     """The counts of one alignment with the fewest edits (Levenshtein's distance)."""
-    kinds = [edit[0] for edit in Levenshtein.editops(reference, hypothesis).as_list()]
+    # The hint lets a long text be searched in a band, which widens as far as it has to.
+    edits = Levenshtein.editops(reference, hypothesis, score_hint=len(reference) // 8)
+    kinds = [edit[0] for edit in edits.as_list()]
     substitutions, deletions, insertions = map(kinds.count, ("replace", "delete", "insert"))
     return Counts(len(reference) - substitutions - deletions, substitutions, deletions, insertions)
 
@@ -102,7 +104,8 @@ def _rows_backwards(reference: Sequence[str], hypothesis: Sequence[str]) -> Iter
         if token in places:
             places[token] |= 0b110 << 3 * index
     ones = (1 << 3 * len(reference)) - 1
-    blocks = [hypothesis[at : at + ROWS_HELD] for at in range(0, len(hypothesis), ROWS_HELD)]
+    size = max(BITS_HELD // (3 * len(reference) + 1), FEWEST_ROWS_HELD)
+    blocks = [hypothesis[at : at + size] for at in range(0, len(hypothesis), size)]
     firsts = [ones]
     for block in blocks[:-1]:
         firsts.append(_next_rows(firsts[-1], block, places, ones)[-1])
@@ -124,7 +127,7 @@ def _next_rows(row: int, tokens: Sequence[str], places: Mapping[str, int], ones:
         place = places[token]
         for symbol in (dollars, place, place):
             matched = row & symbol
-            row = (row + matched) | (row - matched)
+            row = (row + matched) | (row ^ matched)  # V - U, as U is within V.
         row &= ones
         rows.append(row)
     return rows

@@ -1,17 +1,19 @@
 """Error rates over a test set, with their uncertainty."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from sys import intern
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from senone.language.text import Normalizer
-from senone.scoring.edits import DELETION, INSERTION, Counts, align, count_character_errors
 
-REPLICATES = 2000
+from .batches import align_all
+from .bootstrap import interval
+from .edits import DELETION, INSERTION, Counts, count_character_errors
+
 ENOUGH_SPEAKERS = 10
 Unit = Literal["speakers", "utterances"]
 
@@ -44,20 +46,57 @@ class UtteranceScore:
         ]
 
 
-@dataclass(frozen=True)
 class Score:
-    words: Counts
-    characters: Counts
-    word_interval: tuple[float, float]
-    """The 95% interval of `words.rate`."""
-    character_interval: tuple[float, float]
-    resampled: Unit
-    speakers: dict[str, Counts]
-    utterances: tuple[UtteranceScore, ...]
-    missing: tuple[str, ...]
-    """References without a hypothesis. Their words count as deleted."""
-    extra: tuple[str, ...]
-    """Hypotheses without a reference. They are not scored."""
+    """Each figure is worked out when it is first asked for."""
+
+    def __init__(
+        self, references: Sequence[Reference], hypotheses: Mapping[str, str], normalizer: Normalizer
+    ) -> None:
+        self._references, self._join = tuple(references), normalizer.join
+        ids = {one.id for one in references}
+        self.missing = tuple(one.id for one in references if one.id not in hypotheses)
+        """References without a hypothesis. Their words count as deleted."""
+        self.extra = tuple(name for name in hypotheses if name not in ids)
+        """Hypotheses without a reference. They are not scored."""
+        self._said = [(*normalizer.words(one.text),) for one in references]
+        self._heard = [(*normalizer.words(hypotheses.get(one.id, "")),) for one in references]
+        self._edits = align_all(self._said, self._heard)
+        self.words = Counts.of("".join(self._edits))
+
+    @cached_property
+    def characters(self) -> Counts:
+        return Counts.summed(self._characters)
+
+    @cached_property
+    def word_interval(self) -> tuple[float, float]:
+        """The 95% interval of `words.rate`."""
+        return self._interval(self._words)
+
+    @cached_property
+    def character_interval(self) -> tuple[float, float]:
+        return self._interval(self._characters)
+
+    @property
+    def resampled(self) -> Unit:
+        return self._blocks[0]
+
+    @cached_property
+    def speakers(self) -> dict[str, Counts]:
+        edits = defaultdict(list)
+        for reference, own in zip(self._references, self._edits, strict=True):
+            if reference.speaker is not None:
+                edits[str(reference.speaker)].append(own)
+        return {name: Counts.of("".join(edits[name])) for name in sorted(edits)}
+
+    @cached_property
+    def utterances(self) -> tuple[UtteranceScore, ...]:
+        return (*map(self._utterance, range(len(self._references))),)
+
+    def worst(self, count: int) -> list[UtteranceScore]:
+        """Those with the most errors, if they have any."""
+        errors = [counts.errors for counts in self._words]
+        numbers = sorted(range(len(errors)), key=errors.__getitem__, reverse=True)[:count]
+        return [self._utterance(number) for number in numbers if errors[number]]
 
     def summary(self) -> dict[str, Any]:
         """The figures for JSON, with rates in percent."""
@@ -69,40 +108,43 @@ class Score:
             "characters": self.characters.total,
             "character_errors": self.characters.errors,
             "resampled": self.resampled,
-            "utterances": len(self.utterances),
-            "utterances_with_errors": sum(one.words.errors > 0 for one in self.utterances),
+            "utterances": len(self._references),
+            "utterances_with_errors": sum(counts.errors > 0 for counts in self._words),
             "speakers": {name: _word_figures(counts) for name, counts in self.speakers.items()},
             "missing": list(self.missing),
             "extra": list(self.extra),
         }
+
+    @cached_property
+    def _words(self) -> list[Counts]:
+        return [*map(cache(Counts.of), self._edits)]
+
+    @cached_property
+    def _characters(self) -> list[Counts]:
+        texts = (map(self._join, side) for side in (self._said, self._heard))
+        return [*map(count_character_errors, *texts)]
+
+    @cached_property
+    def _blocks(self) -> tuple[Unit, list[list[int]]]:
+        return independent_blocks([reference.speaker for reference in self._references])
+
+    def _utterance(self, number: int) -> UtteranceScore:
+        own, words = self._references[number], self._words[number]
+        alignment = self._said[number], self._heard[number], self._edits[number]
+        return UtteranceScore(own.id, own.speaker, words, self._characters[number], *alignment)
+
+    def _interval(self, counts: list[Counts]) -> tuple[float, float]:
+        if self.resampled == "speakers":
+            counts = [Counts.summed(counts[n] for n in block) for block in self._blocks[1]]
+        errors, lengths = [own.errors for own in counts], [own.total for own in counts]
+        return interval(np.array(errors), np.array(lengths))
 
 
 def score(
     references: Sequence[Reference], hypotheses: Mapping[str, str], normalizer: Normalizer
 ) -> Score:
     """Compare each reference with the hypothesis that has its id, leaving out tags."""
-    utterances = tuple(_compare(one, hypotheses.get(one.id, ""), normalizer) for one in references)
-    by_speaker = defaultdict(list)
-    for utterance in utterances:
-        by_speaker[utterance.speaker].append(utterance)
-    by_speaker.pop(None, None)
-    speakers = {str(name): _sum(one.words for one in own) for name, own in by_speaker.items()}
-    resampled, numbers = independent_blocks([utterance.speaker for utterance in utterances])
-    blocks = [[utterances[number] for number in block] for block in numbers]
-    words = [_sum(one.words for one in block) for block in blocks]
-    characters = [_sum(one.characters for one in block) for block in blocks]
-    ids = {reference.id for reference in references}
-    return Score(
-        words=_sum(words),
-        characters=_sum(characters),
-        word_interval=_interval(words),
-        character_interval=_interval(characters),
-        resampled=resampled,
-        speakers=dict(sorted(speakers.items())),
-        utterances=utterances,
-        missing=tuple(one.id for one in references if one.id not in hypotheses),
-        extra=tuple(name for name in hypotheses if name not in ids),
-    )
+    return Score(references, hypotheses, normalizer)
 
 
 def independent_blocks(speakers: Sequence[str | None]) -> tuple[Unit, list[list[int]]]:
@@ -116,37 +158,6 @@ def independent_blocks(speakers: Sequence[str | None]) -> tuple[Unit, list[list[
     if len(by_speaker) >= ENOUGH_SPEAKERS and None not in by_speaker:
         return "speakers", [*by_speaker.values()]
     return "utterances", [[number] for number in range(len(speakers))]
-
-
-def _compare(reference: Reference, hypothesis: str, normalizer: Normalizer) -> UtteranceScore:
-    said = tuple(map(intern, normalizer.words(reference.text)))
-    heard = tuple(map(intern, normalizer.words(hypothesis)))
-    edits = align(said, heard)
-    characters = count_character_errors(normalizer.join(said), normalizer.join(heard))
-    return UtteranceScore(
-        reference.id, reference.speaker, Counts.of(edits), characters, said, heard, edits
-    )
-
-
-def _sum(counts: Iterable[Counts]) -> Counts:
-    rest = iter(counts)
-    return sum(rest, next(rest, Counts()))
-
-
-def _interval(blocks: Sequence[Counts]) -> tuple[float, float]:
-    """The percentile bootstrap of Σ errors / Σ length (Bisani and Ney, 2004).
-
-    Blocks with equal figures are drawn together, so the work hardly grows with their number.
-    """
-    if not blocks:
-        return 0.0, 0.0
-    kinds = sorted(Counter((block.errors, block.total) for block in blocks).items())
-    figures = np.array([figure for figure, _ in kinds])
-    shares = np.array([count for _, count in kinds]) / len(blocks)
-    generator = np.random.default_rng(0)
-    draws = (generator.multinomial(len(blocks), shares) @ figures for _ in range(REPLICATES))
-    low, high = np.quantile([errors / max(total, 1) for errors, total in draws], [0.025, 0.975])
-    return float(low), float(high)
 
 
 def _word_figures(counts: Counts) -> dict[str, Any]:
