@@ -1,18 +1,23 @@
 """A run's folder: what it holds, who may write it, and when it counts as finished."""
 
 import json
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from senone.errors import SenoneError
-from senone.files import PARTIAL, numbered_lines, open_text, write_text
+from senone.files import PARTIAL, numbered_lines, read_text, write_text
 from senone.interfaces import AnyComponent, Place, State
 from senone.storage import nested, part_of
 
 FORMAT_VERSION = 3
+LONGEST_MANIFEST = 100_000_000
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -55,28 +60,45 @@ class Run:
             else:
                 message = "This is not a run: it has no run.json. `senone train` makes one."
             raise SenoneError(message, Place(self.folder))
-        with open_text(path) as stream:
-            text = stream.read()
+        text = read_text(path, LONGEST_MANIFEST, "A run's manifest")
         try:
             manifest: dict[str, Any] = json.loads(text)
             newer = manifest["format"] > FORMAT_VERSION
-        except (ValueError, KeyError, TypeError) as error:
-            raise SenoneError(f"This file is damaged: {error}.", Place(path)) from None
+        except DAMAGE as error:
+            raise SenoneError(f"This file is damaged: {_cause(error)}", Place(path)) from None
         if newer:
             raise SenoneError(
                 f"This run has format {manifest['format']}, and this Senone reads up to"
                 f" {FORMAT_VERSION}. Upgrade Senone.",
                 Place(path),
             )
+        with blaming_damage(path):
+            _require_numbers(manifest["stages"])
         return manifest
 
     def listing(self, name: str) -> list[dict[str, Any]]:
-        """The rows of `NAME.jsonl`, if there is one, but for any that a kill cut short."""
-        path, rows = self.folder / f"{name}.jsonl", []
-        for _, line in numbered_lines(path) if path.exists() else ():
-            with suppress(ValueError) if name == "metrics" else nullcontext():
+        """The rows of `NAME.jsonl`, if there is one."""
+        if name == "metrics":
+            return self.metrics()
+        rows = []
+        for place, line in self._lines(name):
+            try:
+                rows.append(json.loads(line))
+            except DAMAGE as error:
+                raise SenoneError(f"This line is damaged: {_cause(error)}", place) from None
+        return rows
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """They are added as training goes, so one that a kill cut short is passed over."""
+        rows = []
+        for _, line in self._lines("metrics"):
+            with suppress(ValueError):
                 rows.append(json.loads(line))
         return rows
+
+    def _lines(self, name: str) -> Iterator[tuple[Place, str]]:
+        if (path := self.folder / f"{name}.jsonl").exists():
+            yield from ((Place(path, number), line) for number, line in numbered_lines(path))
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         whole = {"format": FORMAT_VERSION} | manifest | {"format": FORMAT_VERSION}
@@ -118,12 +140,30 @@ class Run:
 
 
 @contextmanager
-def blaming_damage(folder: Path) -> Iterator[None]:
+def blaming_damage(where: Path) -> Iterator[None]:
     """For code that trusts what a run holds."""
     try:
         yield
-    except (KeyError, TypeError, IndexError, ValueError) as error:
-        raise SenoneError(f"This run is damaged: {error!r}.", Place(folder)) from error
+    except DAMAGE as error:
+        raise SenoneError(f"This run is damaged: {_cause(error)}", Place(where)) from error
+
+
+def _require_numbers(stages: list[dict[str, Any]]) -> None:
+    """Nothing else looks at the weights until a search is under way."""
+    for stage in stages:
+        for name, weight in (stage.get("weights") or {}).items():
+            if not (isinstance(weight, int | float) and math.isfinite(weight)):
+                raise ValueError(f"{name} is {weight!r}, which is no number")
+
+
+def _cause(error: Exception) -> str:
+    cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    if isinstance(error, TypeError | AttributeError):
+        cause = f"a value has the wrong type ({error})"
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    return f"{cause.rstrip('.')}. Copy the run again, or train it again."
 
 
 def seeded_run(folder: Path, seed: int) -> Run:

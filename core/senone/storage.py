@@ -33,7 +33,8 @@ def load_arrays(path: Path, mapped: bool = False) -> tuple[State, Any]:
             raise ValueError("its checksum is wrong")
         return arrays, json.loads(metadata["facts"])
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise SenoneError(f"This file is missing or damaged: {error}.", Place(path)) from None
+        fault = "missing" if isinstance(error, FileNotFoundError) else f"damaged: {error}"
+        raise SenoneError(f"This file is {fault}. Copy it again.", Place(path)) from None
 
 
 def _mapped(path: Path) -> State:

@@ -113,11 +113,24 @@ class MelFrontend(Frontend[MelOptions], Generic[MelOptions]):
 
     def state(self) -> State:
         learnt = {} if self.products is None else {"products": self.products}
-        return {"sample_rate": np.array(self.sample_rate), "prior": self.prior, **learnt}
+        fixed = {"sample_rate": np.array(self.sample_rate), "shape": self._shape}
+        return {**fixed, "prior": self.prior, **learnt}
 
     def restore(self, state: State, version: int) -> None:
         self.configure(int(state["sample_rate"]))
+        # Earlier runs stored no shape.
+        if (
+            state["prior"].shape != self.prior.shape
+            or (state.get("shape", self._shape) != self._shape).any()
+        ):
+            raise ValueError("the frontend's options are not those that it was trained with")
         self.prior, self.products = state["prior"], state.get("products")
+
+    @property
+    def _shape(self) -> Array:
+        return np.array(
+            [self.size, self.options.bins, self.spectrum.shift, len(self.spectrum.window)]
+        )
 
 
 class Fbank(MelFrontend[FbankOptions]):
