@@ -109,7 +109,7 @@ def test_two_torchrun_nodes_share_shards_of_unequal_length(small_spec, clips, tm
     first = "{name: gmm, model: {use: gmm, context: monophone, transform: deltas, adapt: none}}"
     second = f"""{{name: hybrid, align_with: gmm, model: {NETWORK}, optimizer: natural-gradient,
         parallelizer: {{use: averaging, workers: 5, frames: 2000}},
-        training: {{minutes: 0.03, batch_frames: 1100}}}}"""
+        training: {{epochs: 4, minutes: 5, batch_frames: 1100}}}}"""
     spec = with_a_test_set(small_spec(clips[:-1], f"stages: [{first}, {second}]"))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -57,6 +57,8 @@ class Run:
         if not path.is_file():
             if self.lock_path.exists():
                 message = "This run has not finished. Run its `senone train` command again."
+            elif not self.folder.exists():
+                message = "This is not a run: there is no such folder or file."
             else:
                 message = "This is not a run: it has no run.json. `senone train` makes one."
             raise SenoneError(message, Place(self.folder))
@@ -78,8 +80,6 @@ class Run:
 
     def listing(self, name: str) -> list[dict[str, Any]]:
         """The rows of `NAME.jsonl`, if there is one."""
-        if name == "metrics":
-            return self.metrics()
         rows = []
         for place, line in self._lines(name):
             try:

@@ -20,6 +20,7 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the spec. May be repeated."),
 ]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Commands = Annotated[
     bool, Option("--allow-commands", help="Run the shell commands in a Kaldi wav.scp.")
 ]
@@ -54,6 +55,7 @@ Kept = Annotated[
     Option("--output", "-o", help="A YAML file to decode with. By default a run keeps it."),
 ]
 Stage = Annotated[str | None, Option(help="An earlier stage of the run.")]
+Device = Annotated[str | None, Option(help="cuda to score and search on an NVIDIA GPU, or cpu.")]
 Channel = Annotated[int | None, Option(min=0, help="Use only this channel, counted from 0.")]
 Grammar = Annotated[
     Path | None, Option(help="All that may be said: a JSGF file, or a list of phrases.")

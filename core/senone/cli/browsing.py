@@ -113,12 +113,11 @@ class Browser(App[None]):
                 self._show(name, plain(error, "red"))
 
     def _list_errors(self, run: Run, is_finished: bool) -> None:
-        scored = comparison.scored_test(run, run.manifest()).utterances if is_finished else ()
-        wrong = (one for one in scored if one.words.errors)
-        self.worst = sorted(wrong, key=lambda one: -one.words.errors)[:MOST_ERRORS]
+        score = comparison.scored_test(run, run.manifest()) if is_finished else None
+        self.worst = score.worst(MOST_ERRORS) if score else []
         self._show(
             "pairs",
-            "" if self.worst else "No errors." if scored else "No test set has been scored.",
+            "" if self.worst else "No errors." if score and score.utterances else "No test set has been scored.",
         )
         self.query_one(DataTable).clear().add_rows(
             map(
@@ -148,7 +147,7 @@ def _state(run: Run) -> str:
 
 def _measures(run: Run) -> RenderableType:
     series = defaultdict[tuple[str, str, str], dict[int | None, float]](dict)
-    for row in run.listing("metrics"):
+    for row in run.metrics():
         series[row["stage"], row["step"], row["name"]][row["epoch"]] = row["value"]
     listing = table("Stage", "Step", "Measure", "So far", "Epoch", "Latest", left=4)
     for names, values in series.items():

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from .arguments import Json
+
 app = typer.Typer(help="Estimate, prune, mix and measure n-gram models.", no_args_is_help=True)
 
 Lm = Annotated[Path, Argument(metavar="LM", help="An ARPA file.")]
@@ -21,7 +23,6 @@ Threshold = Annotated[
 ]
 Size = Annotated[int | None, Option(min=1, help="Keep at most so many n-grams.")]
 Model = Annotated[Path | None, Option(help="Normalise text as this run does.")]
-Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .lm_commands import Json
+from .arguments import Json
 
 app = typer.Typer(help="See, install and write plugins.", no_args_is_help=True)
 

@@ -135,11 +135,12 @@ class Network(AcousticModel[Options]):
         while depth < min(len(own), len(theirs)) and _form(own[depth]) == _form(theirs[depth]):
             own[depth].load_state_dict(theirs[depth].state_dict())
             depth += 1
-        if not any([*layer.parameters()] for layer in own[:depth]):
+        is_whole = depth == len(own) == len(theirs)
+        if not (is_whole or any([*layer.parameters()] for layer in own[:depth])):
             raise SenoneError("That network starts with other blocks. Give the same ones.")
         self.encoder.mean.copy_(other.encoder.mean)
         self.encoder.scale.copy_(other.encoder.scale)
-        if not depth == len(own) == len(theirs):
+        if not is_whole:
             return (
                 f"Took the first {depth} of {len(own)} layers. The rest and the head start afresh."
             )

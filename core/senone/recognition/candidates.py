@@ -1,5 +1,6 @@
 """The words of what a `LabelDecoder` finds."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from senone.language.text import Normalizer
 from .timing import Clock, recognized_words, spelled_words
 
 BY_LABEL = Clock(0, 1)
+SHORTEST_WORD = 0.005
 
 
 def candidate_words(
@@ -35,4 +37,14 @@ def timed_words(words: list[Word], found: Candidate, units: Units, clock: Clock)
         confidence = round(float(np.exp(found.sureness[first : end + 1].sum())), 4)
         start, finish = clock.time(edges[first][0]), clock.time(edges[end - 1][1])
         timed.append(replace(word, start=start, end=finish, confidence=confidence))
-    return timed
+    return _lasting(timed, clock.start)
+
+
+def _lasting(words: list[Word], earliest: float) -> list[Word]:
+    """A frame may give many labels. A word that is left no time takes some from before it."""
+    lasting, limit = [], math.inf
+    for word in reversed(words):
+        end = min(word.end, limit)
+        limit = round(max(min(word.start, end - SHORTEST_WORD), earliest), 3)
+        lasting.append(replace(word, start=limit, end=end))
+    return lasting[::-1]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.errors import Problem, SenoneError, counted, suggest
-from senone.files import open_text
+from senone.files import read_text
 from senone.grammar.lists import Phrase, parse_phrases
 from senone.graph.compilation import DecodingGraph
 from senone.graph.grafting import Graft, grafted
@@ -56,8 +56,7 @@ def _read(hotwords: Hotwords) -> list[Phrase]:
         if not Path(hotwords).exists():
             message = "There is no such file. Hotwords are a file with one on each line, or a list."
             raise SenoneError(message, Place(Path(hotwords)))
-        with open_text(Path(hotwords)) as stream:
-            text = stream.read(MOST_PHRASES * MOST_LETTERS * 2)
+        text = read_text(Path(hotwords), MOST_PHRASES * MOST_LETTERS * 2, "A file of hotwords")
         phrases = parse_phrases(text, os.fspath(hotwords), ("phones", "pronunciation"))
     else:
         given = hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, "")

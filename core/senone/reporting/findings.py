@@ -85,8 +85,7 @@ def worst(
     score: Score, results: Mapping[str, Row], utterances: Sequence[Utterance], count: int
 ) -> Iterator[Worst]:
     audio = {utterance.id: utterance.audio for utterance in utterances}
-    ranked = sorted(score.utterances, key=lambda one: (-one.words.errors, -one.words.rate))
-    for one in (one for one in ranked[:count] if one.words.errors):
+    for one in score.worst(count):
         row = results.get(one.id, {"confidence": None, "words": []})
         found = Worst(one, row["confidence"], [])
         try:

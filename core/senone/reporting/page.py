@@ -55,7 +55,7 @@ def _contents(run: Run, manifest: dict[str, Any], worst: int) -> dict[str, Any]:
         "name": run.folder.resolve().name,
         "stages": manifest["stages"],
         "rate": "wer" if normalizer.spaces else "cer",
-        "training": [*findings.training_charts(run.listing("metrics"))],
+        "training": [*findings.training_charts(run.metrics())],
         "part": part,
         "unread": len(rows) - len(scored.utterances),
         "score": scored if results else None,
