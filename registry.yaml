@@ -36,6 +36,11 @@ plugins:
     provides:
       loss: [ctc, gram-ctc]
       decoder: [greedy]
+  cuda-viterbi:
+    summary: Batched beam search on an NVIDIA GPU
+    source: ./plugins/cuda-viterbi
+    provides:
+      decoder: [cuda-viterbi]
   distributed:
     summary: Training in several processes, on one machine or many
     source: ./plugins/distributed

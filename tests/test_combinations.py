@@ -29,7 +29,7 @@ SMALL_GMM = {"use": "gmm", "context": "monophone", "transform": "deltas", "adapt
 ALIGNER = {"name": "aligner", "model": SMALL_GMM}
 NARROW_BEAM = {"use": "beam", "size": 2, "lm_weight": 1, "word_penalty": 0, "unknown_penalty": 0}
 """Untrained heads rule nothing out, so tuning a wide one would take most of the time."""
-REASON = re.compile(r'"[\w-]+" needs .+, which nothing in this stage provides')
+REASON = re.compile(r'"[\w-]+" needs .+, which nothing in this stage provides|needs an NVIDIA GPU')
 
 
 def registered(kind, name):
@@ -51,8 +51,7 @@ def stage_of(name, model, **components):
     stage = {"name": name} | {kind: small(kind, own) for kind, own in components.items()}
     if NETWORK not in registered("model", model).provides:
         return stage | {"model": SMALL_GMM if model == "gmm" else model}
-    first = "dnn" if model == "subsample" else "subsample"  # For some weights, and few frames.
-    blocks = [small("model", block) for block in (first, model)]
+    blocks = [small("model", block) for block in dict.fromkeys(("subsample", model))]
     return stage | {"model": blocks, "training": {"steps": 2, "batch_frames": 300}}
 
 
@@ -107,7 +106,7 @@ class Trial:
             return False
         heard = senone.Recognizer.load(self.folder / "run", settings, stage=name).transcribe(clip)
         assert 0 <= heard.confidence <= 1
-        assert all(0 <= word.start <= word.end <= heard.duration + 0.1 for word in heard.words)
+        assert all(0 <= word.start < word.end <= heard.duration + 0.1 for word in heard.words)
         return True
 
 

@@ -37,6 +37,7 @@ CANNOT_RUN = {
     r"corpus download|examples/|runs/(gmm|lstm)\b": "It needs a corpus that is downloaded.",
     r"benchmarks/": "It is a benchmark.",
     r"^(srun|torchrun) ": "It needs a cluster.",
+    r"--device cuda|^compute-sanitizer ": "It needs a GPU.",
     r"^arecord |^senone listen": "It needs a microphone.",
     r"^senone review": "It serves until it is stopped.",
     r"init_from: runs/": "It needs a network of that very shape.",

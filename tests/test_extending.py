@@ -24,11 +24,11 @@ from senone.run import Run
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"fbank": {"normalize": "running"}, "lstm": {"directions": 1}}
-NEEDS_FILES = {"huggingface"}  # test_huggingface.py checks it.
+CHECKED_ELSEWHERE = {"huggingface", "cuda-viterbi"}  # They need files, or a GPU.
 OURS = [
     (own.kind, own.name)
     for own in (entry.registration for entry in installed().entries)
-    if own.name not in NEEDS_FILES
+    if own.name not in CHECKED_ELSEWHERE
 ]
 
 

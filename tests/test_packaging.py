@@ -32,7 +32,8 @@ def load(wheel):
     provided = {}
     try:
         for module in pkgutil.walk_packages([wheel]):
-            importlib.import_module(module.name)
+            if not module.name.endswith((".accelerated", "cuda_viterbi.kernel")):  # Of extras.
+                importlib.import_module(module.name)
         for own in (entry.registration for entry in installed().entries):
             pkgutil.resolve_name(own.factory)
             provided[own.kind] = sorted([*provided.get(own.kind, []), own.name])

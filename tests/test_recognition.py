@@ -11,6 +11,7 @@ import soxr
 import senone
 from senone import SenoneError
 from senone.demo import SPEC
+from senone.hmm.alignment import Transcribed
 from senone.interfaces import Audio
 from senone.recognition.searching import Searcher
 
@@ -164,7 +165,8 @@ def test_realigning_between_pauses_gives_the_whole_alignment(recognizer, spoken)
     (features,) = frontend.finish([frontend.extract(np.concatenate([x for _, x in own]))])
     words = aligner.vocabulary.encode(" ".join(u.text for u, _ in own).split())
     whole = aligner.align(features, words, None)
-    refined = aligner.refine(features, words, None, whole)
+    speech = Transcribed(features, words, previous=whole)
+    (refined,) = aligner.align_each(lambda _: speech, [len(features)])
     assert len(refined.phones) > len(whole.phones)  # Each cut makes two pauses of one.
     by_frame = [np.repeat(a.phones, a.durations.sum(axis=1)) for a in (whole, refined)]
     assert np.mean(by_frame[0] == by_frame[1]) > 0.99

@@ -13,10 +13,12 @@ from .arguments import (
     Channel,
     Columns,
     Commands,
+    Device,
     Format,
     Grammar,
     Graph,
     Hotwords,
+    Json,
     Kept,
     Lexicon,
     Lm,
@@ -29,7 +31,6 @@ from .arguments import (
     Tiers,
     Transcribed,
 )
-from .lm_commands import Json
 
 app = typer.Typer(
     help="Train speech recognisers from a short YAML spec, and transcribe with them.",
@@ -148,6 +149,7 @@ def decode(
     ] = None,
     nbest: Annotated[int, Option(min=0, help="List so many alternatives, in jsonl.")] = 0,
     stage: Stage = None,
+    device: Device = None,
     channel: Channel = None,
     columns: Columns = None,
     tiers: Tiers = None,
@@ -160,7 +162,7 @@ def decode(
 
     files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph, "grammar": grammar}
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel)
-    request = Request.of(model, settings or [], stage, **files)
+    request = Request.of(model, settings or [], stage, device, **files)
     transcribing.decode(
         request, job, format, output, transcribing.Extras(nbest, hotwords, queue, threshold)
     )
@@ -176,6 +178,7 @@ def align(
     lm: Lm = None,
     lexicon: Lexicon = None,
     stage: Stage = None,
+    device: Device = None,
     trust: Annotated[
         bool, Option("--trust", help="Place every word, even in a long recording, or fail.")
     ] = False,
@@ -190,7 +193,7 @@ def align(
     from . import reading, transcribing
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
-    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon)
+    request = Request.of(model, settings or [], stage, device, lm=lm, lexicon=lexicon)
     transcribing.align(request, job, format, output, trust)
 
 
@@ -204,6 +207,7 @@ def tune(
     lexicon: Lexicon = None,
     grammar: Grammar = None,
     stage: Stage = None,
+    device: Device = None,
     minutes: Annotated[float, Option(min=0.1, help="Use at most so much of the speech.")] = 30,
     channel: Channel = None,
     columns: Columns = None,
@@ -217,7 +221,9 @@ def tune(
     from . import reading, transcribing, tuning
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
-    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon, grammar=grammar)
+    request = Request.of(
+        model, settings or [], stage, device, lm=lm, lexicon=lexicon, grammar=grammar
+    )
     tuning.tune(request, job, minutes, output, as_json)
 
 
@@ -238,7 +244,7 @@ def graph(
 
     from . import exporting
 
-    request = Request.of(model, [], stage, lm=lm, lexicon=lexicon, grammar=grammar)
+    request = Request.of(model, [], stage, "cpu", lm=lm, lexicon=lexicon, grammar=grammar)
     exporting.write_graph(request, output, words_only)
 
 

@@ -10,9 +10,11 @@ from .arguments import (
     Channel,
     Columns,
     Commands,
+    Device,
     Grammar,
     Graph,
     Hotwords,
+    Json,
     Kept,
     Lexicon,
     Lm,
@@ -23,7 +25,6 @@ from .arguments import (
     Tiers,
     Transcribed,
 )
-from .lm_commands import Json
 
 app = typer.Typer()
 
@@ -55,6 +56,7 @@ def calibrate(
     rescore: Rescore = None,
     graph: Graph = None,
     stage: Stage = None,
+    device: Device = None,
     channel: Channel = None,
     columns: Columns = None,
     tiers: Tiers = None,
@@ -68,10 +70,8 @@ def calibrate(
 
     job = transcribing.Job(inputs, reading.options(columns, tiers, allow_commands), channel, True)
     files = {"lm": lm, "lexicon": lexicon, "grammar": grammar, "rescore": rescore, "graph": graph}
-    request, aims = (
-        Request.of(model, settings or [], stage, **files),
-        (target_accuracy, reviewer_error, certainty),
-    )
+    request = Request.of(model, settings or [], stage, device, **files)
+    aims = target_accuracy, reviewer_error, certainty
     calibrating.calibrate(request, job, aims, output, as_json)
 
 
@@ -113,7 +113,8 @@ def listen(
 
     from . import listening
 
-    request = Request.of(model, settings or [], stage, lm=lm, lexicon=lexicon, grammar=grammar)
+    files = {"lm": lm, "lexicon": lexicon, "grammar": grammar}
+    request = Request.of(model, settings or [], stage, "cpu", **files)
     listening.listen(request, hotwords, listening.Source(rate, device), pause, format, partial)
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from senone.interfaces import Audio, Utterance
 
-WINDOW_UTTERANCES, WINDOW_HOURS = 64, 2
+WINDOW_UTTERANCES, GPU_UTTERANCES, WINDOW_HOURS = 64, 2048, 2
 MOST_UTTERANCES, MOST_HOURS = 1000, 10  # Of one speaker at a time.
 BYTES_PER_HOUR = 58e6  # As MP3 at 128 kbit/s, or FLAC at 16 kHz.
 T = TypeVar("T")
@@ -48,7 +48,7 @@ def in_canonical_order(utterances: Sequence[Utterance]) -> list[Utterance]:
 
 
 def speaker_windows(
-    utterances: Sequence[Utterance], bulk: float = 1
+    utterances: Sequence[Utterance], bulk: float = 1, is_for_gpu: bool = False
 ) -> Iterator[tuple[list[int], list[list[int]]]]:
     """Enough speakers at a time to keep the cores busy, and few enough to hold in memory.
 
@@ -57,7 +57,7 @@ def speaker_windows(
     """
     numbers: list[int] = []
     speakers: list[list[int]] = []
-    held = 0.0
+    held, enough = 0.0, GPU_UTTERANCES if is_for_gpu else WINDOW_UTTERANCES
     for speaker in by_speaker(utterances):
         hours = bulk * sum(_rough_hours(utterances[number].audio) for number in speaker)
         parts = min(ceil(max(len(speaker) / MOST_UTTERANCES, hours / MOST_HOURS)), len(speaker))
@@ -65,7 +65,7 @@ def speaker_windows(
             own = speaker[len(speaker) * part // parts : len(speaker) * (part + 1) // parts]
             speakers.append([*range(len(numbers), len(numbers) + len(own))])
             numbers, held = numbers + own, held + hours / parts
-            if len(numbers) >= WINDOW_UTTERANCES or held >= WINDOW_HOURS:
+            if len(numbers) >= enough or held >= WINDOW_HOURS:
                 yield numbers, speakers
                 numbers, speakers, held = [], [], 0.0
     if numbers:

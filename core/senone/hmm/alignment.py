@@ -1,7 +1,9 @@
 """Forced alignment: the decoder's search on a transcript's graph."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,21 +17,34 @@ from senone.interfaces import (
     SILENCE,
     Alignment,
     Array,
+    BatchDecoder,
+    BestPath,
     Decoder,
     Floats,
     Head,
     Ints,
     SearchSettings,
 )
-from senone.kernels import brief_kernel
+from senone.kernels import brief_kernel, in_threads
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
 from .topology import fewest_frames
 
 BEAM_SCALES = (0.7, 3.0, 30.0)  # A failure within one beam is retried with the next.
 LONG_PAUSE, SHORTEST_STRETCH = 12, 150  # In frames.
+FRAMES_AT_ONCE = 8000
+"""Short utterances go to a thread several at a time."""
 MANY_WORDS = 1 << 30
 PAUSE = SILENCE * POSITIONS + WHOLE_WORD
+
+
+@dataclass(frozen=True)
+class Transcribed:
+    features: Floats
+    words: Ints
+    adaptation: Array | None = None
+    previous: Alignment | None = None
+    """An earlier alignment, whose long pauses are to stay."""
 
 
 @dataclass(frozen=True)
@@ -38,24 +53,22 @@ class Aligner:
     decoder: Decoder[Any]
     vocabulary: Vocabulary
 
-    def refine(
-        self, features: Floats, words: Ints, adaptation: Array | None, previous: Alignment | None
-    ) -> Alignment | None:
-        """Align again between the long pauses of an earlier alignment.
+    def align_each(
+        self,
+        speech: Callable[[int], Transcribed],
+        lengths: Sequence[int],
+        threads: int | None = None,
+    ) -> Iterable[Alignment | None]:
+        """On all cores, or in a decoder's batches. `lengths` count frames of features."""
 
-        Each stretch needs scores for its own states alone, so time grows with the length of the
-        utterance and not with its square.
-        """
-        cuts = _cuts(previous.phones, previous.durations) if previous else []
-        if len(cuts) > 2 and self.head.frames(len(features)) == len(features):
-            parts = [
-                self.align(features[start:end], words[first:last], adaptation)
-                for (start, first), (end, last) in pairwise(cuts)
-            ]
-            if len(found := [part for part in parts if part]) == len(parts):
-                phones = np.concatenate([part.phones for part in found])
-                return Alignment(phones, np.concatenate([part.durations for part in found]))
-        return self.align(features, words, adaptation)
+        def align(numbers: Sequence[int]) -> list[Alignment | None]:
+            return self._between_pauses([*map(speech, numbers)])
+
+        if isinstance(self.decoder, BatchDecoder) and self.head.scores_frames:
+            frames = [self.head.frames(length) for length in lengths]
+            return self.decoder.in_batches(align, frames, self.head.units.outputs)
+        together = min(FRAMES_AT_ONCE * len(lengths) // (sum(lengths) + 1), len(lengths) // 16)
+        return in_threads(lambda n: align([n])[0], range(len(lengths)), threads, max(together, 1))
 
     def align(self, features: Floats, words: Ints, adaptation: Array | None) -> Alignment | None:
         """None if the words do not fit the speech within the widest beam."""
@@ -64,16 +77,60 @@ class Aligner:
             return self._follow(features, self.vocabulary.shortest_phones(words))
         graph = transcript_graph(words, self.vocabulary, units)
         outputs = _renumber_inputs(graph.arcs, units.outputs)  # Only these need scores.
-        frames = self.head.frames(len(features))
-        for scale in BEAM_SCALES:
-            settings = SearchSettings(lm_weight=self.head.lm_weight / 2, beam_scale=scale)
+        for settings in self._attempts():
             search = self.decoder.start(graph, settings)
             for scores in self.head.score(features, adaptation, outputs):
                 search.feed(scores)
-            path = search.best()
-            if path.complete:
-                return Alignment(*_durations(path.labels, path.frames, frames, units.states))
+            if found := self._alignment(search.best(), features):
+                return found
         return None
+
+    def _between_pauses(self, speech: Sequence[Transcribed]) -> list[Alignment | None]:
+        """Each stretch needs scores for its own states alone, so time grows with the length of an
+        utterance and not with its square. If one fails, the utterance is aligned whole."""
+        stretches = [*map(self._stretches, speech)]
+        parts = iter(self._wholes([part for own in stretches for part in own]))
+        found = [_joined([*islice(parts, len(own))]) for own in stretches]
+        rest = iter(self._wholes([one for one, own in zip(speech, found, strict=True) if not own]))
+        return [own or next(rest) for own in found]
+
+    def _stretches(self, whole: Transcribed) -> list[Transcribed]:
+        features, previous = whole.features, whole.previous
+        cuts = _cuts(previous.phones, previous.durations) if previous else []
+        if len(cuts) <= 2 or self.head.frames(len(features)) != len(features):
+            return []
+        return [
+            Transcribed(features[start:end], whole.words[first:last], whole.adaptation)
+            for (start, first), (end, last) in pairwise(cuts)
+        ]
+
+    def _wholes(self, speech: Sequence[Transcribed]) -> list[Alignment | None]:
+        head, decoder = self.head, self.decoder
+        if not (speech and isinstance(decoder, BatchDecoder) and head.scores_frames):
+            return [self.align(one.features, one.words, one.adaptation) for one in speech]
+        graph_of = partial(transcript_graph, vocabulary=self.vocabulary, units=head.units)
+        graphs = [*in_threads(graph_of, [one.words for one in speech])]
+        given = [one.features for one in speech], [one.adaptation for one in speech]
+        scores = head.score_all(*given, decoder.device, aligns=True)
+        found: list[Alignment | None] = [None] * len(speech)
+        for settings in self._attempts():
+            if numbers := [number for number, own in enumerate(found) if not own]:
+                own = [scores[number] for number in numbers]
+                batch = (
+                    [graphs[n] for n in numbers],
+                    decoder.joined(own),
+                    np.array([*map(len, own)]),
+                )
+                for n, searched in zip(numbers, decoder.search_all(*batch, settings), strict=True):
+                    found[n] = self._alignment(searched.best(), speech[n].features)
+        return found
+
+    def _attempts(self) -> list[SearchSettings]:
+        return [SearchSettings(self.head.lm_weight / 2, beam_scale=scale) for scale in BEAM_SCALES]
+
+    def _alignment(self, path: BestPath, features: Floats) -> Alignment | None:
+        given = path.labels, path.frames, self.head.frames(len(features)), self.head.units.states
+        return Alignment(*_durations(*given)) if path.complete else None
 
     def _follow(self, features: Floats, phones: Ints) -> Alignment | None:
         """Each label goes where the head puts it, given those before."""
@@ -90,6 +147,13 @@ class Aligner:
         paused = np.full(len(edges), PAUSE, np.int32)
         paused[1::2] = phones
         return Alignment(paused, np.diff(edges, prepend=0).astype(np.int32)[:, None])
+
+
+def _joined(parts: Sequence[Alignment | None]) -> Alignment | None:
+    if not parts or len(found := [part for part in parts if part]) < len(parts):
+        return None
+    phones = np.concatenate([part.phones for part in found])
+    return Alignment(phones, np.concatenate([part.durations for part in found]))
 
 
 def even_alignment(phones: Ints, frames: int, states: int) -> Alignment:

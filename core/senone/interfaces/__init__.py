@@ -2,6 +2,7 @@
 
 from .arrays import Array, Floats, Ints, State
 from .augmentation import Augmentation
+from .batches import BatchDecoder, Searched
 from .component import (
     ALIGNMENTS,
     BLANKS,
@@ -128,6 +129,7 @@ __all__ = [
     "Audio",
     "Augmentation",
     "Batch",
+    "BatchDecoder",
     "BestPath",
     "Candidate",
     "Component",
@@ -168,6 +170,7 @@ __all__ = [
     "Search",
     "SearchOptions",
     "SearchSettings",
+    "Searched",
     "Segments",
     "Source",
     "State",

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .arrays import Array, Floats, Ints
 from .component import AnyComponent, Component, OptionsT
 from .graph import BestPath, Graph, Lattice
@@ -46,6 +48,10 @@ class Frontend(Component[OptionsT], ABC):
     @abstractmethod
     def extract(self, samples: Floats) -> Floats:
         """(frames, any size) from mono samples in [-1, 1]."""
+
+    def extract_all(self, recordings: Sequence[Floats], device: str) -> Sequence[Floats] | None:
+        """What `extract` gives for each, if it can do that on this PyTorch device."""
+        return None
 
     def fit(self, extracted: Sequence[Floats]) -> None:
         """Learn from the training recordings whatever `finish` needs."""
@@ -91,6 +97,20 @@ class Head(ABC):
     ) -> Iterator[Floats]:
         """Natural-log likelihoods, in chunks of (frames, outputs); all outputs by default."""
         raise NotImplementedError
+
+    def score_all(
+        self,
+        features: Sequence[Floats],
+        adaptations: Sequence[Array | None],
+        device: str,
+        aligns: bool = False,
+    ) -> Sequence[Any]:
+        """What `score` gives for each, whole. A head that can compute on this PyTorch device
+        leaves them there, as tensors. Alignment asks `score` for its outputs by their numbers."""
+        none = np.zeros((0, self.units.outputs), np.float32)
+        outputs = np.arange(self.units.outputs, dtype=np.int32) if aligns else None
+        given = zip(features, adaptations, strict=True)
+        return [np.concatenate([*self.score(*own, outputs)] or [none]) for own in given]
 
     def stream(self) -> FrameStream:
         """From features to what `score` gives."""
@@ -143,6 +163,8 @@ class Decoder(Component[SearchOptionsT], ABC):
     """Finds the words of a graph."""
 
     uses_graph: bool = True
+    results_like: str | None = None
+    """The class of another decoder that finds the same, and whose thresholds so hold for it."""
 
     @abstractmethod
     def start(self, graph: Graph, settings: SearchSettings, lm: Graph | None = None) -> GraphSearch:

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import Field
 
 from .component import Options
 
 WEIGHTS = ("lm_weight", "word_penalty", "unknown_penalty", "prior_scale", "prior_floor")
+PRUNING_BINS, BEAM_SLACK = 128, np.float32(0.5)
+"""`max_active` narrows the beam to a multiple of one bin's share of it. It then widens again by so
+much in each frame."""
 
 
 class DecoderOptions(Options):

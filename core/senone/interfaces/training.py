@@ -217,6 +217,10 @@ class AcousticModel(Component[OptionsT], ABC):
         """If it can: what gives its head's scores for any part of these `features` of its own."""
         return None
 
+    def score_features(self, features: Sequence[Floats], device: str) -> Sequence[Any]:
+        """With a `feature_scorer`: what that gives for each, as tensors on this PyTorch device."""
+        raise NotImplementedError
+
     def take_weights(self, other: "AcousticModel[Any]") -> str | None:
         """After `plan`, start from a trained model. Returns a note of what had to start afresh."""
         raise NotImplementedError

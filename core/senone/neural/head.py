@@ -17,7 +17,7 @@ from .encoder import Encoder
 from .hardware import inference
 from .layers import Padding, strided
 
-CHUNK_FRAMES = 1000
+CHUNK_FRAMES, PADDED_FRAMES = 1000, 100_000
 
 
 class NetworkHead(Head):
@@ -47,9 +47,36 @@ class NetworkHead(Head):
                 scores = self.frame_scores(self.encoder.encode(features))
             yield scores if outputs is None else scores[:, outputs]
 
+    def score_all(
+        self,
+        features: Sequence[Floats],
+        adaptations: Sequence[Array | None],
+        device: str,
+        aligns: bool = False,
+    ) -> Sequence[Any]:
+        """The weights move to the device, and stay there."""
+        self.encoder.to(device)
+        self.module.to(device)
+        waiting = sorted(range(len(features)), key=lambda number: -len(features[number]))
+        found: list[Any] = [np.zeros((0, self.units.outputs), np.float32)] * len(features)
+        waiting = [number for number in waiting if len(features[number])]
+        while waiting:
+            count = max(PADDED_FRAMES // len(features[waiting[0]]), 1)
+            numbers, waiting = waiting[:count], waiting[count:]
+            own = [features[number] for number in numbers]
+            with inference():
+                given = self.encoder.forward(np.concatenate(own), np.array([*map(len, own)]))
+                for number, scores in zip(numbers, self.batch_scores(*given), strict=True):
+                    found[number] = scores
+        return found
+
     def frame_scores(self, encoded: Tensor) -> Floats:
         """(frames, outputs) for one whole utterance, if it scores frames."""
         raise NotImplementedError
+
+    def batch_scores(self, encoded: Tensor, padding: Padding) -> Sequence[Any]:
+        rows = zip(encoded, padding.lengths.tolist(), strict=True)
+        return [self.frame_scores(own[:length]) for own, length in rows]
 
     def padded(self, encoded: Sequence[Floats]) -> tuple[Tensor, Padding]:
         """What a scorer is given, as a loss would have it."""
@@ -109,6 +136,11 @@ class FrameHead(NetworkHead):
         columns = slice(None) if outputs is None else outputs
         for scores in self.log_posteriors(features):
             yield scores[:, columns] - self.prior_scale * self.log_priors[columns]
+
+    def batch_scores(self, encoded: Tensor, padding: Padding) -> Sequence[Any]:
+        scores = self.log_softmax(padding.real(encoded))
+        scores -= scores.new_tensor(self.prior_scale * self.log_priors)
+        return torch.split(scores, padding.lengths.tolist())
 
     def stream(self) -> FrameStream:
         def score(encoded: Floats) -> Floats:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, starmap
 
 from senone.corpus.features import joined
 from senone.errors import Problem, SenoneError
-from senone.interfaces import Floats, Hypothesis, Utterance, Word
-from senone.kernels import in_threads
+from senone.hmm.alignment import Transcribed
+from senone.interfaces import Alignment, Floats, Hypothesis, Utterance, Word
 
 from . import anchoring
 from .heard import WORDS_ALONE, Heard, hypothesis
@@ -29,25 +29,24 @@ def align_by_force(
             raise SenoneError("This recording has no transcript to align.")
         yield 0.0, joined(read(utterance), pipeline.frontend.sample_rate, LONGEST_FORCED_SECONDS)
 
-    windows, normalizer = (
-        Windows(utterances, speakers, pipeline.frontend, whole),
-        pipeline.normalizer,
-    )
-    (window,) = windows
+    windows = Windows(utterances, speakers, pipeline.frontend, whole, pipeline.passes.device)
+    (window,), normalizer = windows, pipeline.normalizer
     tokens = [normalizer.tokens(utterances[piece.utterance].text or "") for piece in window.pieces]
     passes, words = pipeline.knowing(tokens)
     features, adaptations = pipeline.hear(window, tokens)
+    speech = [*map(Transcribed, features, words, adaptations)]
+    alignments = passes.aligner.align_each(speech.__getitem__, [*map(len, features)])
 
-    def align(number: int) -> list[Word]:
-        piece, adaptation = window.pieces[number], adaptations[number]
-        if alignment := passes.aligner.align(features[number], words[number], adaptation):
+    def timed(number: int, alignment: Alignment | None) -> list[Word]:
+        piece = window.pieces[number]
+        if alignment:
             clock = Clock(piece.start, passes.head.units.frame_rate)
             return aligned_words(alignment, tokens[number], passes.vocabulary, clock)
         if tokens[number]:
             windows.failures[piece.utterance] = _misfit(utterances[piece.utterance])
         return []
 
-    found = zip(window.pieces, in_threads(align, range(len(window.pieces))), strict=True)
+    found = zip(window.pieces, starmap(timed, enumerate(alignments)), strict=True)
     heard = {piece.utterance: [Heard(own)] for piece, own in found}
     return [
         Failure(u.id, windows.failures[n])

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.interfaces import Array, BestPath, Floats, GraphSearch, Lattice
+from senone.interfaces import Array, BestPath, Floats, GraphSearch, Lattice, Searched
 
 from .frames import RepeatSkipper
 
 
-class Feeding:
-    """Its results count the frames that the search skipped."""
-
+class Feeding(Searched):
     def __init__(
         self, search: GraphSearch, shift: Floats | None, skipper: RepeatSkipper | None, keeps: bool
     ) -> None:
@@ -39,8 +37,10 @@ class Feeding:
         return replace(lattice, frames=self.skipper.frames()[lattice.frames])
 
     def searched_frames(self) -> Array:
-        """The real number of each, and then the count of real frames."""
         return self.skipper.frames() if self.skipper else np.arange(self.frames + 1)
+
+    def searched_scores(self) -> Floats:
+        return np.concatenate(self.kept)
 
     def _in_real_frames(self, path: BestPath) -> BestPath:
         if not self.skipper:

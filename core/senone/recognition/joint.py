@@ -3,7 +3,8 @@
 The two make different errors, and share their states and their features.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +31,23 @@ class JointHead(Head):
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
     ) -> Iterator[Floats]:
-        weight, start = self.share * self.lm_weight / self.feeder.head.lm_weight, 0
-        theirs = self.feeder.feature_scorer(features)
+        theirs, start = self.feeder.feature_scorer(features), 0
         assert theirs
         for scores in self.own.score(features, adaptation, outputs):
             span, start = slice(start, start + len(scores)), start + len(scores)
-            yield (1 - self.share) * scores + weight * np.concatenate(
-                [*theirs(features[span], outputs)]
-            )
+            yield self._mixed(scores, np.concatenate([*theirs(features[span], outputs)]))
+
+    def score_all(
+        self,
+        features: Sequence[Floats],
+        adaptations: Sequence[Array | None],
+        device: str,
+        aligns: bool = False,
+    ) -> Sequence[Any]:
+        ours = self.own.score_all(features, adaptations, device)
+        pairs = zip(ours, self.feeder.score_features(features, device), strict=True)
+        return [self._mixed(own, theirs) if len(own) else theirs for own, theirs in pairs]
+
+    def _mixed(self, own: Any, theirs: Any) -> Any:
+        weight = self.share * self.lm_weight / self.feeder.head.lm_weight
+        return (1 - self.share) * own + weight * theirs

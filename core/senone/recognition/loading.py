@@ -86,7 +86,9 @@ def open_model(request: Request, notes: list[Problem]) -> Pipeline:
         if earlier := stored.feeder_name(manifest, record):
             files = {n: file for n, file in request.files.items() if n in WORD_FILES}
             own: list[Problem] = []
-            feeder = open_model(Request(request.model, (), earlier, files), own)
+            feeder = open_model(
+                Request(request.model, (), earlier, files, device=request.device), own
+            )
             notes += [note for note in own if note != NO_THRESHOLD]
         frontend, model, variants = stored.restore_stage(record, run)
         path, weights = run.language_path(manifest["language"]), None
@@ -147,7 +149,8 @@ def assemble(
 
 def chosen_policy(parts: Parts, request: Request, notes: list[Problem]) -> Policy:
     """A threshold promises nothing for other words or weights than it was found with."""
-    options = parts.decoder.options.model_dump(mode="json") | {"use": type(parts.decoder).__name__}
+    kind = getattr(parts.decoder, "results_like", None) or type(parts.decoder).__name__
+    options = parts.decoder.options.model_dump(mode="json") | {"use": kind}
     kept = (*request.policies, *parts.policies)
     files = {name: own[:16] for name, own in request.hashes.items()}
     model = digest(parts.key, parts.weights, request.source and request.checkpoint_state())

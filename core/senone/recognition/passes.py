@@ -1,6 +1,6 @@
 """Recognition on features: a first pass to adapt to each speaker, and the search that counts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,19 +9,21 @@ from senone.confidence.policy import Policy
 from senone.errors import SenoneError
 from senone.graph.caching import cached_graph
 from senone.graph.compilation import DecodingGraph, decoding_graph, phone_graph
-from senone.hmm.alignment import Aligner
+from senone.hmm.alignment import Aligner, Transcribed
 from senone.interfaces import (
     FIRST_WORD,
     Alignment,
     AnyDecoder,
     AnyModel,
     Array,
+    BatchDecoder,
     Decoder,
     Floats,
     Graph,
     Head,
     Ints,
     LabelDecoder,
+    Searched,
     SearchSettings,
     UnitDecoder,
 )
@@ -92,6 +94,11 @@ class Passes:
         return JointHead(self.head, self.feeder, share) if share and self.feeder else self.head
 
     @property
+    def device(self) -> str | None:
+        """Where a decoder that searches in batches does so."""
+        return self.decoder.device if isinstance(self.decoder, BatchDecoder) else None
+
+    @property
     def adapts(self) -> bool:
         return any(model.adapts for model in (self.model, self.feeder) if model)
 
@@ -156,30 +163,43 @@ class Passes:
         scale = max(FIRST_PASS_SHARE, LEAST_FIRST_BEAM / getattr(self.decoder.options, "beam", 1))
         quick = replace(searcher, settings=replace(searcher.settings, beam_scale=scale))
 
-        def words(number: int) -> Ints:
+        def words(_: int, searched: Searched) -> Ints:
             assert quick.graph
-            labels = quick.search(self.head.rough_score(features[number])).best().labels
+            labels = searched.best().labels
             said = labels[labels >= FIRST_WORD] - FIRST_WORD
             return self.vocabulary.encode([quick.graph.words[word] for word in said.tolist()])
 
-        return self.adapt(features, speakers, words)
+        def first_pass(numbers: Sequence[int]) -> Iterable[Ints]:
+            exact = quick.scoring(features, [None] * len(features))
+            rough = replace(exact, one=lambda number: self.head.rough_score(features[number]))
+            return quick.search_each(rough.part(numbers), words)
+
+        return self._adapt(features, speakers, first_pass)
 
     def adapt(
-        self, features: Sequence[Floats], speakers: Speakers, words: Callable[[int], Ints]
+        self, features: Sequence[Floats], speakers: Speakers, words: Sequence[Ints]
     ) -> list[Array | None]:
-        """Each utterance's adaptation, given a way to find the words of those that are used."""
+        """Each utterance's adaptation, by the transcripts."""
+        return self._adapt(features, speakers, lambda numbers: [words[n] for n in numbers])
+
+    def _adapt(
+        self,
+        features: Sequence[Floats],
+        speakers: Speakers,
+        words: Callable[[Sequence[int]], Iterable[Ints]],
+    ) -> list[Array | None]:
         adaptations: list[Array | None] = [None] * len(features)
         if not self.model.adapts:
             return adaptations
         samples = [self.sample(speaker, lambda n: len(features[n])) for speaker in speakers]
         used = [number for sample in samples for number in sample]
-        said = dict(zip(used, in_threads(words, used), strict=True))
-
+        said = dict(zip(used, words(used), strict=True))
+        lengths = {number: len(features[number]) for number in used}
         alignments: dict[int, Alignment | None] = {}
 
-        def align(number: int) -> Alignment | None:
-            adaptation, previous = adaptations[number], alignments.get(number)
-            return self.aligner.refine(features[number], said[number], adaptation, previous)
+        def speech(rank: int) -> Transcribed:
+            n = used[rank]
+            return Transcribed(features[n], said[n], adaptations[n], alignments.get(n))
 
         def estimate(sample: list[int]) -> Array | None:
             pairs = [(features[n], found) for n in sample if (found := alignments[n])]
@@ -190,7 +210,8 @@ class Passes:
 
         for _ in range(ADAPTATION_ROUNDS):
             used = [number for sample in samples for number in sample]
-            alignments = dict(zip(used, in_threads(align, used), strict=True))
+            aligned = self.aligner.align_each(speech, [lengths[number] for number in used])
+            alignments = dict(zip(used, aligned, strict=True))
             for speaker, found in zip(speakers, [*in_threads(estimate, samples)], strict=True):
                 for number in speaker:
                     adaptations[number] = found

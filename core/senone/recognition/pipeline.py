@@ -18,7 +18,6 @@ from senone.interfaces import (
     SearchSettings,
     Utterance,
 )
-from senone.kernels import in_threads
 from senone.language.knowledge import Language, Sentences
 from senone.language.text import Normalizer
 from senone.lattice.rescoring import Rescoring
@@ -64,13 +63,15 @@ class Pipeline:
         self, utterances: Sequence[Utterance]
     ) -> Iterator[tuple[list[int], list[list[int]]]]:
         bulk = self.frontend.size * self.frontend.frame_rate / USUAL_VALUES_PER_SECOND
-        return speaker_windows(utterances, max(bulk, 1))
+        return speaker_windows(utterances, max(bulk, 1), bool(self.passes.device))
 
     def windows(
         self, utterances: Sequence[Utterance], speakers: Sequence[Sequence[int]], read: Reader
     ) -> Windows:
-        rate = self.frontend.sample_rate
-        return Windows(utterances, speakers, self.frontend, lambda u: speech_pieces(read(u), rate))
+        def cut(utterance: Utterance) -> Iterable[tuple[float, Floats]]:
+            return speech_pieces(read(utterance), self.frontend.sample_rate)
+
+        return Windows(utterances, speakers, self.frontend, cut, self.passes.device)
 
     def recognize(
         self,
@@ -91,13 +92,10 @@ class Pipeline:
     def listen(self, windows: Windows, wanted: Wanted) -> list[list[Heard]]:
         """The pieces of each utterance."""
         searcher, heard = self.searcher, [list[Heard]() for _ in windows.utterances]
-
-        def hear(features: Floats, adaptation: Array | None, start: float) -> Heard:
-            return searcher.hear(searcher.scores(features, adaptation), start, wanted)
-
         for window in windows:
-            given = zip(*self.hear(window), (piece.start for piece in window.pieces), strict=True)
-            found = in_threads(lambda piece: hear(*piece), given)
+            starts = [piece.start for piece in window.pieces]
+            scoring = searcher.scoring(*self.hear(window))
+            found = searcher.hear_each(scoring, wanted, starts.__getitem__)
             for piece, own in zip(window.pieces, found, strict=True):
                 heard[piece.utterance].append(own)
         return heard
@@ -114,7 +112,7 @@ class Pipeline:
         if tokens is None:
             return features, self.passes.adapt_unsupervised(features, speakers, self.searcher)
         passes, words = self.knowing(tokens)
-        return features, passes.adapt(features, speakers, words.__getitem__)
+        return features, passes.adapt(features, speakers, words)
 
     def knowing(self, tokens: Sentences) -> tuple[Passes, list[Ints]]:
         """Passes that can say whichever of the words can be spelled, and the words' numbers."""

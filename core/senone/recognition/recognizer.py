@@ -47,13 +47,14 @@ class Recognizer:
         grammar: PathLike | None = None,
         hotwords: Hotwords | None = None,
         stage: str | None = None,
+        device: str | None = None,
     ) -> Self:
         """Open a run's last stage, a name such as `hf:NAME`, or a file that `senone tune` wrote.
 
-        `settings` are as for `--set`: `["decoder.beam=13"]`.
+        `settings` are as for `--set`: `["decoder.beam=13"]`. `device` is "cpu" or "cuda".
         """
         files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "graph": graph}
-        opened = cls.open(Request.of(model, settings, stage, grammar=grammar, **files))
+        opened = cls.open(Request.of(model, settings, stage, device, grammar=grammar, **files))
         return opened if hotwords is None else opened.with_hotwords(hotwords)
 
     @classmethod
@@ -158,9 +159,19 @@ class Recognizer:
     ) -> Iterator[Hypothesis | Failure]:
         waiting: dict[int, Hypothesis | Failure] = {}
         given = 0
-        for numbers, speakers in self.pipeline.speaker_windows(utterances):
+
+        def numbered(window: tuple[list[int], list[list[int]]]) -> dict[int, Hypothesis | Failure]:
+            numbers, speakers = window
             results = work([utterances[number] for number in numbers], speakers, self.read)
-            waiting.update(zip(numbers, results, strict=True))
+            return dict(zip(numbers, results, strict=True))
+
+        windows = self.pipeline.speaker_windows(utterances)
+        # One window's audio is read while a GPU has the other's.
+        overlaps = self.pipeline.passes.device
+        for found in (
+            in_threads(numbered, windows, 2, ahead=1) if overlaps else map(numbered, windows)
+        ):
+            waiting.update(found)
             while given in waiting:
                 yield waiting.pop(given)
                 given += 1

@@ -23,6 +23,8 @@ PathLike = str | os.PathLike[str]
 FILES = ("lm", "lexicon", "rescore", "graph", "grammar")
 VOCABULARIES = {"language.vocabulary=open": False, "language.vocabulary=closed": True}
 SOURCE = re.compile(r"([a-z][a-z0-9-]+):(.*)")
+DEVICE_DECODERS = {"cpu": "viterbi", "cuda": "cuda-viterbi"}
+"""They have the same options."""
 SUFFIXES = (".yaml", ".yml")
 
 
@@ -52,11 +54,21 @@ class Request:
     saved_in: Path | None = None
     policies: tuple[Policy, ...] = ()
     """What `senone calibrate` found, besides any that the run has kept."""
+    device: str | None = None
+    """Where the graph is searched. With None, the decoder stays as it is."""
 
     @classmethod
     def of(
-        cls, model: PathLike, settings: Sequence[str], stage: str | None, **files: PathLike | None
+        cls,
+        model: PathLike,
+        settings: Sequence[str],
+        stage: str | None,
+        device: str | None = None,
+        **files: PathLike | None,
     ) -> Self:
+        if device not in (None, *DEVICE_DECODERS):
+            remedy = "CUDA_VISIBLE_DEVICES picks one of several GPUs."
+            raise SenoneError(f"The device is cpu or cuda, and not {device}. {remedy}")
         given, path = {name: Path(file) for name, file in files.items() if file}, Path(model)
         below = cls(os.fspath(model))
         if path.suffix.lower() in SUFFIXES and path.is_file():
@@ -70,6 +82,7 @@ class Request:
             below.tuned if stage in (None, below.stage) else None,
             below.saved_in,
             below.policies,
+            device,
         )
         for setting in request.decoder_settings:
             if setting.partition("=")[0].split(".")[0].strip() != "decoder":
@@ -124,6 +137,12 @@ class Request:
         choice, tuned = self._choice(usual, place), kept if self.tuned is None else self.tuned
         if tuned := {name: x for name, x in tuned.items() if hasattr(choice.options, name)}:
             choice = self._choice(choice.resolved() | tuned, place)
+        if self.device and choice.registration.name in DEVICE_DECODERS.values():
+            options = choice.resolved() | {"use": DEVICE_DECODERS[self.device]}
+            choice = replace(self, settings=())._choice(options, place)
+        elif self.device not in (None, "cpu"):
+            message = f"The decoder {choice.registration.name} runs only on a CPU."
+            raise SenoneError(f"{message} If the model scores frames, add --set decoder=viterbi.")
         decoder: AnyDecoder = choice.create()
         return decoder
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,16 +12,17 @@ import numpy as np
 from senone.confidence.policy import Policy
 from senone.errors import Problem, SenoneError
 from senone.graph.exchange import read_graph
-from senone.interfaces import Floats, Hypothesis, Place, SearchSettings
+from senone.interfaces import BatchDecoder, Floats, Hypothesis, Place, SearchSettings
 from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.language.text import Normalizer
 
 from . import foreign
-from .heard import Wanted
+from .heard import Heard, Wanted
 from .hotwords import Hotwords, with_hotwords
 from .loading import ctc_parts, with_words
 from .request import PathLike, Request
+from .scoring import Scoring
 from .searching import Searcher
 from .verdict import Judge
 
@@ -54,6 +57,7 @@ class ScoreDecoder:
         vocabulary: str = "open",
         frame_rate: float = 50.0,
         text: Mapping[str, Any] | None = None,
+        device: str | None = None,
         **options: Any,
     ) -> Self:
         """`tokens` are characters or word pieces, in the order of the columns or mapped to them.
@@ -70,13 +74,9 @@ class ScoreDecoder:
         blank = foreign.blank_of(tokens) if blank is None else int(blank)
         # Some toolkits leave the blank out of the list, and give it the last column.
         tokens = [*tokens, ""] if blank == len(tokens) else tokens
-        settings, notes = (
-            [f"language.vocabulary={vocabulary}", *_settings(options)],
-            list[Problem](),
-        )
-        request = Request.of(
-            NAME, settings, None, lm=lm, lexicon=lexicon, rescore=rescore, grammar=grammar
-        )
+        settings = [f"language.vocabulary={vocabulary}", *_settings(options)]
+        files = {"lm": lm, "lexicon": lexicon, "rescore": rescore, "grammar": grammar}
+        request, notes = Request.of(NAME, settings, None, device, **files), list[Problem]()
         parts = ctc_parts(request, tokens, blank, separator, frame_rate, text)
         passes, weights, graph, rescoring = with_words(parts, request, notes)
         searcher, judge = passes.searcher(graph(), weights, rescoring), passes.judge(Policy())
@@ -92,6 +92,7 @@ class ScoreDecoder:
         columns: Sequence[int] | None = None,
         blank: int | None = None,
         frame_rate: float = 100.0,
+        device: str | None = None,
         **options: Any,
     ) -> Self:
         """An OpenFst graph, and its table of words if that is not the words.txt beside it.
@@ -104,9 +105,8 @@ class ScoreDecoder:
         head = foreign.Scores(
             foreign.plain_units(max(outputs, (blank or 0) + 1), frame_rate, blank)
         )
-        decoder = Request(NAME, _settings(options)).decoder(
-            {"use": "viterbi", "look_ahead": 0}, {}, Place(NAME)
-        )
+        request = Request.of(NAME, _settings(options), None, device)
+        decoder = request.decoder({"use": "viterbi", "look_ahead": 0}, {}, Place(NAME))
         settings = SearchSettings(**{"lm_weight": 1.0} | decoder.options.fixed_weights)
         searcher = Searcher(head, decoder, decoding, Normalizer(), settings)
         return cls(searcher, Judge(searcher.normalizer, Policy()), None)
@@ -130,34 +130,51 @@ class ScoreDecoder:
     ) -> list[Hypothesis]:
         """One result for each utterance. `scores` is a list of (frames, columns) matrices, or one
         (utterances, frames, columns) array with the real `lengths`; of NumPy or torch."""
-        matrices, searcher = _matrices(scores, lengths), self.searcher
+        searcher, stays = self.searcher, isinstance(self.searcher.decoder, BatchDecoder)
+        matrices = _matrices(scores, lengths, stays)
         wanted = self.judge.wanting(Wanted(nbest, lattices, confidence))
 
-        def decode(number: int) -> Hypothesis:
-            matrix = self._checked(matrices[number], number)
-            heard, seconds = (
-                searcher.hear([matrix], 0.0, wanted),
-                len(matrix) / searcher.head.units.frame_rate,
-            )
+        def result(number: int, heard: Heard) -> Hypothesis:
+            seconds = len(matrices[number]) / searcher.head.units.frame_rate
             return self.judge.result(str(number), [heard], seconds, wanted)
 
+        def decode(number: int) -> Hypothesis:
+            return result(
+                number, searcher.hear([self._checked(matrices[number], number)], 0, wanted)
+            )
+
+        if stays:
+            scoring = replace(Scoring.of(matrices), many=partial(self._checked_together, matrices))
+            return [*starmap(result, enumerate(searcher.hear_each(scoring, wanted)))]
         if threads == 1 or len(matrices) < 2:
             return [*map(decode, range(len(matrices)))]
         together = FRAMES_AT_ONCE * len(matrices) // (sum(map(len, matrices)) + 1)
         together = min(together, len(matrices) // 16)
         return [*in_threads(decode, range(len(matrices)), threads, max(together, 1))]
 
+    def _checked_together(self, matrices: list[Any], numbers: Sequence[int], _: str) -> list[Any]:
+        """Only scores that are out of the ordinary leave the device, to be mended or refused."""
+        decoder, outputs = self.searcher.decoder, self.searcher.head.units.outputs
+        assert isinstance(decoder, BatchDecoder)
+        own = [matrices[number] for number in numbers]
+        if len({np.shape(x)[1:] for x in own}) == 1 and self._fits(np.shape(own[0])):
+            joined = decoder.joined(own)
+            if len(joined) and MASKED <= float(joined.min()) < 0 and float(joined.max()) < np.inf:
+                return [joined]
+        checked = [self._checked(_as_array(matrices[number]), number) for number in numbers]
+        return [matrix[:, :outputs] for matrix in checked]
+
+    def _fits(self, shape: tuple[int, ...]) -> bool:
+        outputs = self.searcher.head.units.outputs
+        return len(shape) == 2 and shape[1] >= outputs and self.columns in (None, shape[1])
+
     def _checked(self, scores: Any, number: int) -> Floats:
         """The search is the same whatever is added to a frame, so logits need no softmax."""
-        matrix, outputs = np.ascontiguousarray(scores, np.float32), self.searcher.head.units.outputs
-        if (
-            matrix.ndim != 2
-            or matrix.shape[1] < outputs
-            or self.columns not in (None, matrix.shape[1])
-        ):
+        matrix = np.ascontiguousarray(scores, np.float32)
+        if not self._fits(matrix.shape):
             raise SenoneError(
                 f"The scores of utterance {number} have the shape {matrix.shape}, and should have"
-                f" (frames, {outputs})."
+                f" (frames, {self.searcher.head.units.outputs})."
             )
         if not len(matrix):
             return matrix
@@ -176,11 +193,11 @@ def _settings(options: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(f"decoder.{name}={value}" for name, value in options.items() if value is not None)
 
 
-def _matrices(scores: Any, lengths: Any) -> list[Any]:
+def _matrices(scores: Any, lengths: Any, keeps_tensors: bool) -> list[Any]:
     if not isinstance(scores, list | tuple):
-        scores = _as_array(scores)
+        scores = scores if keeps_tensors else _as_array(scores)
         scores = scores[None] if np.ndim(scores) == 2 else scores
-    matrices = [*map(_as_array, scores)]
+    matrices = [*scores] if keeps_tensors else [*map(_as_array, scores)]
     if lengths is None:
         return matrices
     counts = np.atleast_1d(_as_array(lengths)).tolist()

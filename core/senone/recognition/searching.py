@@ -1,9 +1,9 @@
 """From one utterance's scores to its words, and to their rivals if those are wanted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,18 +14,21 @@ from senone.graph.compilation import DecodingGraph
 from senone.interfaces import (
     AnyDecoder,
     Array,
+    BatchDecoder,
     Candidate,
     Decoder,
     Floats,
     Head,
     LabelDecoder,
     Lattice,
+    Searched,
     SearchSettings,
     UnitDecoder,
     Units,
     Word,
     WordLattice,
 )
+from senone.kernels import in_threads
 from senone.language.ngram import NgramModel
 from senone.language.text import Normalizer
 from senone.lattice import lists
@@ -39,7 +42,11 @@ from .candidates import candidate_words, timed_words
 from .feeding import Feeding
 from .frames import RepeatSkipper, prior_shift
 from .heard import WORDS_ALONE, Heard, Wanted
+from .scoring import Scoring
 from .timing import Clock, recognized_words, spelled_words, word_of
+
+R = TypeVar("R")
+FINISHED_TOGETHER = 8
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,55 @@ class Searcher:
             return [head.encode(features)]
         return head.score(features, adaptation) if self.graph else head.log_posteriors(features)
 
+    def scoring(self, features: Sequence[Floats], adaptations: Sequence[Array | None]) -> Scoring:
+        def many(numbers: Sequence[int], device: str) -> Sequence[Any]:
+            own = [features[n] for n in numbers], [adaptations[n] for n in numbers]
+            return self.head.score_all(*own, device)
+
+        return Scoring(
+            len(features),
+            lambda number: int(self.head.frames(len(features[number]))),
+            lambda number: self.scores(features[number], adaptations[number]),
+            many,
+        )
+
     def search(self, scores: Iterable[Floats], lattice_beam: float = 0.0) -> Feeding:
         return _fed(self._start(lattice_beam, False), scores)
+
+    def search_each(
+        self, scoring: Scoring, finish: Callable[[int, Searched], R], lattice_beam: float = 0.0
+    ) -> Iterable[R]:
+        """`finish` takes what is wanted of an utterance's search, which is then let go."""
+        decoder, graph, units = self.decoder, self.graph, self.head.units
+        numbers = range(scoring.count)
+        if not isinstance(decoder, BatchDecoder):
+            return in_threads(
+                lambda n: finish(n, self.search(scoring.one(n), lattice_beam)), numbers
+            )
+        assert graph
+        settings = replace(self.searching, lattice_beam=lattice_beam)
+        lengths = [*map(scoring.frames, numbers)]
+
+        def search(own: list[int]) -> Iterable[R]:
+            scores = decoder.joined(scoring.many(own, decoder.device))
+            given = settings, graph.lm, self.shift, units.blank is not None
+            found = decoder.search_all([graph.graph], scores, np.take(lengths, own), *given)
+            pairs = zip(own, found, strict=True)
+            return in_threads(lambda pair: finish(*pair), pairs, together=FINISHED_TOGETHER)
+
+        return decoder.in_batches(search, lengths, units.outputs)
+
+    def hear_each(
+        self, scoring: Scoring, wanted: Wanted, start: Callable[[int], float] = lambda number: 0.0
+    ) -> Iterable[Heard]:
+        def conclude(number: int, searched: Searched) -> Heard:
+            return self.conclude(searched, Clock(start(number), self.head.units.frame_rate), wanted)
+
+        if isinstance(self.decoder, BatchDecoder):
+            return self.search_each(scoring, conclude, self._lattice_beam(wanted))
+        return in_threads(
+            lambda n: self.hear(scoring.one(n), start(n), wanted), range(scoring.count)
+        )
 
     def hear(
         self, scores: Iterable[Floats], start: float = 0.0, wanted: Wanted = WORDS_ALONE
@@ -89,29 +143,24 @@ class Searcher:
             raise SenoneError(f"This decoder makes no lattices.{graph_advice(self.head)}")
 
     def begin(self, wanted: Wanted) -> Feeding:
-        beam = self.decoder.options.lattice_beam * self._needs_lattice(wanted)
-        return self._start(beam, wanted.confidence)
+        return self._start(self._lattice_beam(wanted), wanted.confidence)
 
-    def conclude(self, feeding: Feeding, clock: Clock, wanted: Wanted) -> Heard:
+    def conclude(self, searched: Searched, clock: Clock, wanted: Wanted) -> Heard:
         assert self.graph
-        if not self._needs_lattice(wanted):
-            return Heard(recognized_words(feeding.best(), feeding.frames, self.graph, clock))
-        best, paths, options = feeding.best(), feeding.lattice(), self.decoder.options
+        if not self._lattice_beam(wanted):
+            return Heard(recognized_words(searched.best(), searched.frames, self.graph, clock))
+        best, paths, options = searched.best(), searched.lattice(), self.decoder.options
         parts, found = parts_of(lattice := self.words_of(paths, clock)), None
         if options.mbr or self.rescoring:
             chosen = [judged_words(part, options.mbr) for part in parts]
         else:  # The lattice might break a tie between homophones the other way.
             chosen = with_posteriors(
-                parts, recognized_words(best, feeding.frames, self.graph, clock)
+                parts, recognized_words(best, searched.frames, self.graph, clock)
             )
         words = [word for own in chosen for word in own]
         if wanted.confidence and words:
             flat = _flat_posteriors(parts, chosen)
-            given = (
-                np.concatenate(feeding.kept),
-                best_inputs(paths.graph),
-                feeding.searched_frames(),
-            )
+            given = searched.searched_scores(), best_inputs(paths.graph), searched.searched_frames()
             traces = path_traces(self.head, *given, paths.frames, clock.start)
             found = evidence.gather(words, traces, self.lm, flat, best.complete)
         ranked = lists.joined([lists.nbest(part, wanted.nbest) for part in parts], wanted.nbest)
@@ -142,7 +191,7 @@ class Searcher:
         return prior_shift(self.head, self.settings)
 
     @cached_property
-    def _searching(self) -> SearchSettings:
+    def searching(self) -> SearchSettings:
         """Only an HMM's states last, so elsewhere a frame says nothing of the next."""
         assert isinstance(self.decoder, Decoder)
         units = self.head.units
@@ -150,12 +199,14 @@ class Searcher:
         frames = self.decoder.options.look_ahead * units.frame_rate * lasts
         return replace(self.settings, look_ahead=frames)
 
-    def _needs_lattice(self, wanted: Wanted) -> bool:
+    def _lattice_beam(self, wanted: Wanted) -> float:
+        """0 if no lattice is needed."""
         options = self.decoder.options
-        return bool(options.posteriors or options.mbr or self.rescoring or wanted != WORDS_ALONE)
+        is_needed = options.posteriors or options.mbr or self.rescoring or wanted != WORDS_ALONE
+        return float(options.lattice_beam) if is_needed else 0.0
 
     def _start(self, lattice_beam: float, keeps: bool) -> Feeding:
-        graph, decoder, settings = self.graph, self.decoder, self._searching
+        graph, decoder, settings = self.graph, self.decoder, self.searching
         assert graph and isinstance(decoder, Decoder)
         settings = replace(settings, lattice_beam=lattice_beam) if lattice_beam else settings
         skips = self.head.units.blank is not None

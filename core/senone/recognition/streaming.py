@@ -136,6 +136,8 @@ def _scorer(pipeline: Pipeline) -> FrameStream:
         reasons.append("It has features_from. Train it on a frontend of its own.")
     if not isinstance(passes.decoder, Decoder):
         reasons.append(f"Its decoder waits for the whole utterance.{graph_advice(passes.head)}")
+    if passes.device:
+        reasons.append('Its decoder takes whole utterances to a GPU. Load it with device="cpu".')
     for part in (pipeline.frontend, passes.head):
         try:
             streams.append(part.stream())

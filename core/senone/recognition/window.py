@@ -54,13 +54,10 @@ class Windows:
         speakers: Sequence[Sequence[int]],
         frontend: Frontend[Any],
         cut: Cutter,
+        device: str | None = None,
     ) -> None:
-        self.utterances, self.speakers, self.frontend, self.cut = (
-            utterances,
-            speakers,
-            frontend,
-            cut,
-        )
+        self.utterances, self.speakers = utterances, speakers
+        self.frontend, self.cut, self.device = frontend, cut, device
         self.failures: dict[int, Problem] = {}
         self.seconds = [0.0] * len(utterances)
         self.spans = {number: self._spans(number) for number in range(len(utterances))}
@@ -70,12 +67,22 @@ class Windows:
             numbers, pieces, speakers = [*self.spans], list[Piece](), []
             spans = in_threads(lambda number: next(self.spans[number]), numbers)
             extracted = dict(zip(numbers, spans, strict=True))
+            if self.device:
+                self._extract_together([*extracted.values()], self.device)
             for speaker in self.speakers:
                 own = [piece for number in speaker for piece in extracted.pop(number, ())]
                 finished = self.frontend.finish([piece.features for piece in own])
                 speakers.append(range(len(pieces), len(pieces) + len(own)))
                 pieces += [replace(p, features=f) for p, f in zip(own, finished, strict=True)]
             yield Window(pieces, [speaker for speaker in speakers if speaker])
+
+    def _extract_together(self, spans: list[list[Piece]], device: str) -> None:
+        """In place. Until now the pieces hold their samples."""
+        if samples := [piece.features for span in spans for piece in span]:
+            found = self.frontend.extract_all(samples, device)
+            features = iter(found or in_threads(self.frontend.extract, samples))
+            for span in spans:
+                span[:] = [replace(piece, features=next(features)) for piece in span]
 
     def _spans(self, number: int) -> Iterator[list[Piece]]:
         """The last is never much shorter than the others, or it could not be adapted to."""
@@ -84,7 +91,8 @@ class Windows:
         def extract(timed: tuple[float, Floats]) -> Piece:
             start, samples = timed
             is_flat = not len(samples) or not np.ptp(samples)  # Digital silence has no words.
-            features = self.frontend.extract(samples[:0] if is_flat else samples)
+            heard = samples[:0] if is_flat else samples
+            features = heard if self.device else self.frontend.extract(heard)
             seconds = len(samples) / self.frontend.sample_rate
             self.seconds[number] = max(self.seconds[number], start + seconds)
             return Piece(number, utterance.audio.start + start, seconds, features)

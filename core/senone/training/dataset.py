@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from senone.corpus.features import FeatureSet
 from senone.corpus.speakers import by_speaker
-from senone.hmm.alignment import even_alignment, excerpt, stretched
+from senone.hmm.alignment import Transcribed, even_alignment, excerpt, stretched
 from senone.hmm.topology import fewest_frames
 from senone.interfaces import (
     POSITIONS,
@@ -25,7 +24,7 @@ from senone.kernels import in_threads
 from senone.language.knowledge import Language
 from senone.recognition.passes import Passes
 
-from .batching import Numbers, Portion, in_order
+from .batching import Numbers, Portion
 
 MANY = 16_384
 """Alignments and adaptations are small, so workers exchange so many at once."""
@@ -97,18 +96,14 @@ class TrainingSet:
             self.alignments[number] = even_alignment(phones, self.head_frames[number], states)
 
     def realign(self, numbers: Numbers, threads: int | None, keep_pauses: bool = False) -> None:
-        def align(n: int) -> State:
+        def speech(n: int) -> Transcribed:
             previous = self.alignments[n] if keep_pauses else None
-            found = self.passes.aligner.refine(
-                self.features[n], self.words[n], self.adaptations[n], previous
-            )
-            return vars(found) if found else {}
+            return Transcribed(self.features[n], self.words[n], self.adaptations[n], previous)
 
         def align_all(own: Numbers) -> Iterator[State]:
-            portions = in_order(own, self.lengths)
-            return chain.from_iterable(
-                in_threads(lambda one: [*map(align, one.numbers)], portions, threads)
-            )
+            lengths = self.lengths[own].tolist()
+            found = self.passes.aligner.align_each(lambda rank: speech(own[rank]), lengths, threads)
+            return (vars(alignment) if alignment else {} for alignment in found)
 
         for number, state in zip(numbers, self.team.shared(align_all, numbers, MANY), strict=True):
             self.alignments[number] = Alignment(**state) if state else None
@@ -131,7 +126,7 @@ class TrainingSet:
         """To the transcripts."""
 
         def adapt(speakers: Sequence[Numbers]) -> list[Array | None]:
-            found = self.passes.adapt(self.features, speakers, self.words.__getitem__)
+            found = self.passes.adapt(self.features, speakers, self.words)
             return [found[speaker[0]] for speaker in speakers]
 
         self._adapt_each(adapt)

@@ -7,11 +7,12 @@ import numpy as np
 
 from senone.events import Step
 from senone.graph.drafting import arc_sources
-from senone.interfaces import EPSILON, BestPath, Floats, Ints, Lattice, SearchSettings
+from senone.interfaces import EPSILON, BestPath, Floats, Ints, Lattice, Searched, SearchSettings
 from senone.kernels import in_threads
 from senone.lattice.lists import oracle_errors
 from senone.lattice.paths import best_labels, thinned
 from senone.recognition.frames import prior_shift
+from senone.recognition.scoring import Scoring
 from senone.recognition.searching import Searcher
 from senone.recognition.timing import Clock, recognized_words
 from senone.scoring import count_errors
@@ -33,8 +34,8 @@ class Replay:
 
     def __init__(self, dev: ScoredSet, searcher: Searcher, step: Step) -> None:
         self.dev, self.searcher = dev, searcher
-        count = len(dev.scores)
-        self.pieces = [*step.track(in_threads(self._piece, range(count)), count)]
+        pieces = searcher.search_each(Scoring.of(dev.scores), self._piece, LATTICE_BEAM)
+        self.pieces = [*step.track(pieces, len(dev.scores))]
         self.known: list[dict[bytes, int]] = [{} for _ in dev.pieces]
 
     def errors(self, points: Sequence[SearchSettings]) -> list[int]:
@@ -69,10 +70,10 @@ class Replay:
 
         return sum(in_threads(count, range(len(self.known))))
 
-    def _piece(self, number: int) -> _Piece:
-        scores, searcher = self.dev.scores[number], self.searcher
-        most = ARCS_PER_SECOND * (1 + len(scores) / searcher.head.units.frame_rate)
-        lattice = thinned(searcher.search([scores], LATTICE_BEAM).lattice(), int(most))
+    def _piece(self, number: int, searched: Searched) -> _Piece:
+        scores = self.dev.scores[number]
+        most = ARCS_PER_SECOND * (1 + len(scores) / self.searcher.head.units.frame_rate)
+        lattice = thinned(searched.lattice(), int(most))
         inputs, frames = lattice.graph.arcs["input"], lattice.frames[arc_sources(lattice.graph)]
         consumed, consumes = np.zeros(len(inputs), np.float32), inputs != EPSILON
         consumed[consumes] = scores[frames[consumes], inputs[consumes]]

@@ -16,6 +16,7 @@ from senone.interfaces import Array, Floats
 from senone.kernels import in_threads
 from senone.language.text import Normalizer
 from senone.recognition.heard import WORDS_ALONE, Heard, Wanted
+from senone.recognition.scoring import Scoring
 from senone.recognition.searching import Searcher
 from senone.scoring import Counts, count_errors
 
@@ -52,13 +53,10 @@ class ScoredSet:
     def heard(
         self, searcher: Searcher, wanted: Wanted, step: Step
     ) -> tuple[list[list[Heard]], float]:
-        def decode(number: int) -> tuple[Heard, float]:
-            scores, started = self.scores[number], time.thread_time()
-            return searcher.hear([scores], 0.0, wanted), time.thread_time() - started
-
-        count = len(self.scores)
-        found, seconds = zip(*step.track(in_threads(decode, range(count)), count), strict=True)
-        return [[found[number] for number in own] for own in self.pieces], sum(seconds)
+        started = time.process_time()
+        found = [*step.track(searcher.hear_each(Scoring.of(self.scores), wanted), len(self.scores))]
+        seconds = time.process_time() - started
+        return [[found[number] for number in own] for own in self.pieces], seconds
 
     def counted(self, heard: Sequence[Sequence[Heard]], normalizer: Normalizer) -> Counts:
         texts = (normalizer.join(w.word for piece in own for w in piece.words) for own in heard)

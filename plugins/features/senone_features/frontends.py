@@ -8,6 +8,7 @@ import numpy as np
 
 from senone.context import DELTA_REACH, delta_matrix, splice
 from senone.interfaces import Array, Floats, FrameStream, Frontend, State, Unstreamable
+from senone.kernels import in_threads
 from senone.windowing import Windowed, chained, framewise
 
 from . import FbankOptions, MfccOptions, bandwidth
@@ -44,8 +45,12 @@ class MelFrontend(Frontend[MelOptions], Generic[MelOptions]):
         return options.deltas * DELTA_REACH + options.splice
 
     def extract(self, samples: Floats) -> Floats:
-        """The log energies, and last the frame's weight in the mean."""
-        return np.column_stack(self._leveller()(self.spectrum.energies(samples)))
+        return self._levelled(self.spectrum.energies(samples))
+
+    def extract_all(self, recordings: Sequence[Floats], device: str) -> Sequence[Floats]:
+        from .accelerated import all_energies
+
+        return [*in_threads(self._levelled, all_energies(self.spectrum, recordings, device))]
 
     def fit(self, extracted: Sequence[Floats]) -> None:
         self.products = bandwidth.products(
@@ -75,6 +80,10 @@ class MelFrontend(Frontend[MelOptions], Generic[MelOptions]):
             return normalize(np.column_stack(level(energies)))
 
         return chained([framewise(extract), Windowed(self._in_context, reach, reach)])
+
+    def _levelled(self, energies: Floats) -> Floats:
+        """The log energies, and last the frame's weight in the mean."""
+        return np.column_stack(self._leveller()(energies))
 
     def _leveller(self) -> Callable[[Floats], tuple[Floats, Floats]]:
         if self.options.level and self.options.normalize == "running":

@@ -31,9 +31,13 @@ class MelSpectrum:
         # A row each for the real and the imaginary part, whose squares are summed.
         self.filters = np.repeat(triangles, 2, axis=0).astype(np.float32)
 
+    def count(self, samples: int) -> int:
+        """Of the frames that lie wholly within so many."""
+        return max((samples - len(self.window)) // self.shift + 1, 0)
+
     def energies(self, samples: Floats) -> Floats:
-        """(frames, bins), for the frames that lie wholly within the samples."""
-        count = max((len(samples) - len(self.window)) // self.shift + 1, 0)
+        """(frames, bins)."""
+        count = self.count(len(samples))
         energies = np.empty((count, self.filters.shape[1]), np.float32)
         samples = np.require(samples, np.float32, ["C", "W"])
         frames = np.zeros((min(count, FRAMES_AT_ONCE), self.fft_size), np.float32)

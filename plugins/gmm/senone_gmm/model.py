@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from senone.interfaces import (
     Units,
     Unstreamable,
 )
+from senone.kernels import in_threads
 from senone.storage import nested, part_of
 from senone.windowing import Windowed, chained, framewise
 
@@ -100,8 +102,24 @@ class Gmm(AcousticModel[GmmOptions], Head):
     def score(
         self, features: Floats, adaptation: Array | None = None, outputs: Ints | None = None
     ) -> Iterator[Floats]:
+        mixtures, frames = self._fitting(features, adaptation)
+        return mixtures.score(frames, outputs)
+
+    def score_all(
+        self,
+        features: Sequence[Floats],
+        adaptations: Sequence[Array | None],
+        device: str,
+        aligns: bool = False,
+    ) -> Sequence[Any]:
+        from .accelerated import score_all
+
+        given = zip(features, adaptations, strict=True)
+        return score_all([*in_threads(lambda own: self._fitting(*own), given)], device)
+
+    def _fitting(self, features: Floats, adaptation: Array | None) -> tuple[Mixtures, Floats]:
         mixtures = self.unadapted if adaptation is None and self.unadapted else self.mixtures
-        return mixtures.score(self.project(features, None, [adaptation]), outputs)
+        return mixtures, self.features(features, adaptation)
 
     def stream(self) -> FrameStream:
         if self.adapts:
@@ -162,13 +180,22 @@ class Gmm(AcousticModel[GmmOptions], Head):
         return self.project(features, None, [adaptation])
 
     def feature_scorer(self, frames: Floats) -> Callable[[Floats, Ints | None], Iterator[Floats]]:
+        return self._fitting_best(frames).score
+
+    def score_features(self, features: Sequence[Floats], device: str) -> Sequence[Any]:
+        from .accelerated import score_all
+
+        mixtures = in_threads(self._fitting_best, features)
+        return score_all([*zip(mixtures, features, strict=True)], device)
+
+    def _fitting_best(self, frames: Floats) -> Mixtures:
         """Frames do not say whether they were adapted, but the right mixtures fit them better."""
         sample = frames[:: len(frames) // SAMPLED_FRAMES + 1]
 
         def fit(mixtures: Mixtures) -> float:
             return sum(float(scores.max(axis=1).sum()) for scores in mixtures.score(sample))
 
-        return max(filter(None, (self.mixtures, self.unadapted)), key=fit).score
+        return max(filter(None, (self.mixtures, self.unadapted)), key=fit)
 
     def describe(self) -> Mapping[str, int]:
         return {"states": self.units.outputs, "gaussians": len(self.mixtures.counts)}

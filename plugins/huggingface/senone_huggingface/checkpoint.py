@@ -1,5 +1,6 @@
 """Reading a checkpoint without running any code from it, and running its network on samples."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,14 @@ def read_network(kind: str, name: str) -> Any:
     return network.eval()
 
 
+def run_each(
+    network: Any, extract: Callable[[Floats], Floats], recordings: Sequence[Floats], device: str
+) -> list[Floats]:
+    """One at a time, since padding changes what some of these networks give."""
+    network.to(device)
+    return [*map(extract, recordings)]
+
+
 def run(network: Any, extractor: Any, samples: Floats, size: int, frame_rate: float) -> Floats:
     """The first of its outputs, as (frames, size). A long input goes in overlapping windows, as the
     network would take gigabytes and has never heard the like."""
@@ -60,10 +69,9 @@ def run(network: Any, extractor: Any, samples: Floats, size: int, frame_rate: fl
     if len(samples) < SHORTEST_SECONDS * rate:
         return np.zeros((0, size), np.float32)
     if len(samples) <= LONGEST_SECONDS * rate:
+        inputs = extractor(samples, sampling_rate=rate, return_tensors="pt").to(network.device)
         with inference():
-            frames: Floats = network(**extractor(samples, sampling_rate=rate, return_tensors="pt"))[
-                0
-            ][0].numpy()
+            frames: Floats = network(**inputs)[0][0].cpu().numpy()
         return frames
     hop, parts = round(rate / frame_rate), []
     kept, context = (round(seconds * frame_rate) for seconds in (WINDOW_SECONDS, CONTEXT_SECONDS))

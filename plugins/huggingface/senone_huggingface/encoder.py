@@ -52,6 +52,9 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
     def extract(self, samples: Floats) -> Floats:
         return checkpoint.run(self.network, self.extractor, samples, self.size, self.frame_rate)
 
+    def extract_all(self, recordings: Sequence[Floats], device: str) -> Sequence[Floats]:
+        return checkpoint.run_each(self.network, self.extract, recordings, device)
+
     def blocks(self) -> Sequence[AnyComponent]:
         return [UpperLayers(self)] if self.options.tuned else []
 
@@ -62,7 +65,7 @@ class PretrainedEncoder(Frontend[EncoderOptions]):
             name: getattr(self.extractor, name) for name in ("sampling_rate", "do_normalize")
         }
         weights = {
-            name: x.numpy()
+            name: x.cpu().numpy()
             for name, x in self.network.state_dict().items()
             if checkpoint.TRAINING_ONLY not in name
         }

@@ -1,5 +1,6 @@
 """A CTC checkpoint as a whole recogniser."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,3 +68,6 @@ class Logits(Frontend[Options]):
         logits = checkpoint.run(self.network, self.extractor, samples, self.size, self.frame_rate)
         logits[:, self.blanks[0]] = logits[:, self.blanks].max(axis=1)
         return logits
+
+    def extract_all(self, recordings: Sequence[Floats], device: str) -> Sequence[Floats]:
+        return checkpoint.run_each(self.network, self.extract, recordings, device)

@@ -19,13 +19,13 @@ MARK = -1
 VISIT = np.dtype([("token", "i4"), ("cost", "f4")])
 STATUS = np.dtype(
     [
-        *[
-            ("scale", "f4"),
-            ("outlook_scale", "f4"),
-            ("word_penalty", "f4"),
-            ("unknown_penalty", "f4"),
-        ],
-        *[("beam", "f4"), ("lattice_beam", "f4"), ("max_active", "i4")],
+        ("scale", "f4"),
+        ("outlook_scale", "f4"),
+        ("word_penalty", "f4"),
+        ("unknown_penalty", "f4"),
+        ("beam", "f4"),
+        ("lattice_beam", "f4"),
+        ("max_active", "i4"),
         ("last_beam", "f4"),  # As `max_active` narrowed it.
         ("best", "i4"),  # The cheapest token.
         ("frame", "i8"),  # Frames consumed; -1 until the start state has been expanded.

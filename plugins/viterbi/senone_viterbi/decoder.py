@@ -14,6 +14,7 @@ from senone.interfaces import (
     SearchOptions,
     SearchSettings,
 )
+from senone.interfaces.search import PRUNING_BINS
 from senone.lattice.paths import sorted_lattice
 
 from . import buffers, links, token_passing, traces
@@ -44,7 +45,7 @@ class ViterbiSearch(GraphSearch):
             *(beam, settings.lattice_beam, options.max_active, beam, 0, -1, 0, 0, 0, 1, 0.0),
         )
         self.now = self.status[0]
-        self.histogram = np.empty(token_passing.BINS + 1, np.int32)
+        self.histogram = np.empty(PRUNING_BINS + 1, np.int32)
         self.trace = np.empty(FIRST_TRACE, buffers.TRACE)
         self.links = np.empty(FIRST_LINKS, buffers.LINK)
         self._allocate(FIRST_TOKENS)

@@ -14,15 +14,14 @@ import numpy as np
 
 from senone.graph.backoff import follow_lm
 from senone.interfaces import FIRST_WORD, NO_LABEL, UNKNOWN_LABEL, Array, Floats, Ints
+from senone.interfaces.search import BEAM_SLACK, PRUNING_BINS
 from senone.kernels import bare_kernel, step, wide
 
 from .buffers import LINKS_FULL, MARK, NO_SHORTAGE, TOKENS_FULL, TRACE_FULL, Record
 from .prefetching import prefetch
 
-BINS = 128
 AHEAD = 8
 LINE = 16  # The scores in a line of the cache.
-BEAM_SLACK = np.float32(0.5)
 ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 at = np.uint32  # An index that is known not to be negative spares a test for it.
 
@@ -116,14 +115,15 @@ def prune(
     Returns where they end, and the beam that does so."""
     now = status[0]
     beam = min(now.last_beam + BEAM_SLACK, now.beam)
-    if last - first > now.max_active:
-        per_cost = np.float32(BINS) / beam
-        for index in range(BINS + 1):
+    if last - first >= now.max_active:
+        per_cost = np.float32(PRUNING_BINS) / beam
+        for index in range(PRUNING_BINS + 1):
             histogram[index] = 0
         for index in range(at(first), at(last)):
-            histogram[at(min((links[index].cost - floor) * per_cost, np.float32(BINS)))] += 1
+            own = min((links[index].cost - floor) * per_cost, np.float32(PRUNING_BINS))
+            histogram[at(own)] += 1
         kept, bins = 0, 0
-        while kept < now.max_active and bins < BINS:
+        while kept < now.max_active and bins < PRUNING_BINS:
             kept, bins = kept + histogram[bins], bins + 1
         beam = np.float32(bins) / per_cost
     count = first
