@@ -28,10 +28,8 @@ def main() -> None:
     judge = replace(judge, policy=fit_policy(judge, tune, 0.5, 0, USUAL_CERTAINTY).policy)
     for name, own in ("posteriors", replace(judge, keeps_posteriors=True)), ("calibrated", judge):
         words = (found := outcomes(own, test)).word_chances, found.right_words
-        entropy, error = (
-            measures.normalized_cross_entropy(*words),
-            measures.calibration_error(*words),
-        )
+        entropy = measures.normalized_cross_entropy(*words)
+        error = measures.calibration_error(*words)
         print(f"{name}: normalised cross-entropy {entropy:.3f}, calibration error {error:.3f}")
     print(f"Of utterances: {measures.calibration_error(found.chances, found.right):.3f}")
 

@@ -79,12 +79,10 @@ class Part:
         return Point(options, errors, self.seconds / (spent - self.reading))
 
     def ours(self, decoder_with, **options: float) -> Point:
-        decoder, lattices, found, spent = (
-            decoder_with(**options),
-            "lattice_beam" in options,
-            [],
-            0.0,
-        )
+        decoder = decoder_with(**options)
+        lattices = "lattice_beam" in options
+        found = []
+        spent = 0.0
         decoder.decode([next(iter(self.scores.values()))[:50]], lattices=lattices)
         for matrix in map(np.array, self.scores.values()):
             started = time.thread_time()

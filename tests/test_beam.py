@@ -111,10 +111,8 @@ def sentences(most_phones):
 @pytest.mark.parametrize("name", ["ctc", "location", "transducer", "scrf"])
 def test_the_lexicon_and_the_lm_are_applied_exactly(name):
     model, (encoded, _) = model_of(name)
-    settings, decoder = (
-        SearchSettings(0.5, word_penalty=-0.4),
-        make("decoder", "beam", **EXHAUSTIVE),
-    )
+    settings = SearchSettings(0.5, word_penalty=-0.4)
+    decoder = make("decoder", "beam", **EXHAUSTIVE)
     searcher, best = searcher_of(model, decoder, model.head.units.labels, None, settings), {}
     for words, phones, cost in sentences(3):
         if phones == [0] or (phones and 0 not in phones):

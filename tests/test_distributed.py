@@ -122,10 +122,8 @@ def test_two_torchrun_nodes_share_shards_of_unequal_length(small_spec, clips, tm
         "--master-addr=127.0.0.1",
         f"--master-port={port}",
     ]
-    command, given = (
-        ["-m", "senone", "train", spec, "-o", tmp_path / "run", "--json"],
-        os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-    )
+    command = ["-m", "senone", "train", spec, "-o", tmp_path / "run", "--json"]
+    given = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     nodes = [
         subprocess.Popen(
             [*launcher, f"--node-rank={n}", *command], stdout=subprocess.PIPE, env=given

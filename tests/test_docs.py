@@ -160,10 +160,8 @@ class Reader:
 
     def __init__(self, cli, as_if_installed, clips):
         self.cli, self.as_if_installed = cli, as_if_installed
-        samples, tokens = (
-            soundfile.read(clips[0][0])[0][::2],
-            ["<pad>", "|", *string.ascii_lowercase],
-        )
+        samples = soundfile.read(clips[0][0])[0][::2]
+        tokens = ["<pad>", "|", *string.ascii_lowercase]
         self.names = {"senone": senone, "samples": samples, "chunks": np.array_split(samples, 3)}
         self.names |= {"tokens": tokens, "log_probs": 9 * np.eye(28)[[16, 15]]}
 

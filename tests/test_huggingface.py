@@ -67,10 +67,8 @@ def test_a_checkpoint_folder_is_read_as_its_own_tokenizer_reads_it(spoken, tmp_p
 @pytest.mark.parametrize("stable", [False, True])
 def test_frozen_and_tuned_layers_together_are_the_pretrained_encoder(stable, spoken, tmp_path):
     network = save_checkpoint(tmp_path, "Wav2Vec2Model", do_stable_layer_norm=stable)
-    encoder, samples = (
-        PretrainedEncoder(EncoderOptions(folder=tmp_path, layers=2, tuned=1)),
-        spoken[0][1],
-    )
+    encoder = PretrainedEncoder(EncoderOptions(folder=tmp_path, layers=2, tuned=1))
+    samples = spoken[0][1]
     encoder.configure(8000)
     frames = torch.tensor(encoder.extract(samples))
     ((layer,),) = (block.layers(encoder.size) for block in encoder.blocks())

@@ -63,10 +63,8 @@ def test_a_layers_update_is_its_gradient_between_the_two_exact_inverses():
     model.head.log_softmax = lambda _: sums.log_softmax(2)
     seen += torch.autograd.grad(-loss.total(model, encoded, padding, batch) / 65, sums)
     del model.head.log_softmax
-    slopes, inputs = (
-        padding.real(*seen),
-        torch.nn.functional.pad(padding.real(encoded).detach(), (0, 1), value=1),
-    )
+    slopes = padding.real(*seen)
+    inputs = torch.nn.functional.pad(padding.real(encoded).detach(), (0, 1), value=1)
     expected = (slopes @ exact(slopes, 1)).T @ (inputs @ exact(inputs, 1))
     loss.add(model, Epoch(), batch, Tally({}))
     optimizer.reshape_gradients(1.0)
@@ -115,11 +113,9 @@ def mixed_case():
 )
 def test_it_learns_and_goes_on_from_its_state_as_if_it_had_not_stopped(options):
     (model, loss, batch), (twin, *_) = mixed_case(), mixed_case()
-    first, second, before = (
-        make("optimizer", **options),
-        make("optimizer", **options),
-        loss.judge(model, batch),
-    )
+    first = make("optimizer", **options)
+    second = make("optimizer", **options)
+    before = loss.judge(model, batch)
     first.begin(model)
     steps(model, loss, batch, first, 14)
     twin.restore(model.state(), 1)

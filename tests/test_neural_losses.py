@@ -29,11 +29,9 @@ def ctc_case():
 
 
 def hybrid_case(**options):
-    model, loss, given = (
-        network(BLOCK),
-        make("loss", "cross-entropy", **options),
-        utterances(30, 12),
-    )
+    model = network(BLOCK)
+    loss = make("loss", "cross-entropy", **options)
+    given = utterances(30, 12)
     loss.prepare(model, task(source=MONOPHONES))
     alignments = [even_alignment(np.array([12, 16]), len(features), 3) for features in given]
     return model, loss, given, Batch(*packed(given), alignments, [None] * 2)

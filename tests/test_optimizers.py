@@ -106,20 +106,14 @@ def test_the_best_epochs_are_averaged_and_the_stale_ones_counted():
 
 
 def test_muon_steps_equally_in_all_directions_even_across_a_checkpoint():
-    model, rng = (
-        network({"use": "dnn", "window": 5, "size": 20, "layers": 1}),
-        np.random.default_rng(0),
-    )
+    model = network({"use": "dnn", "window": 5, "size": 20, "layers": 1})
+    rng = np.random.default_rng(0)
     (matrix,) = (weight for weight in model.weights.parameters() if weight.dim() == 2)
-    gradient, state = (
-        torch.tensor(rng.normal(size=(20, 50)) * np.geomspace(1, 0.05, 20)[:, None]),
-        {},
-    )
+    gradient = torch.tensor(rng.normal(size=(20, 50)) * np.geomspace(1, 0.05, 20)[:, None])
+    state = {}
     for _ in range(2):
-        optimizer, before = (
-            make("optimizer", "muon", **PLAIN, iterations=6),
-            matrix.detach().clone(),
-        )
+        optimizer = make("optimizer", "muon", **PLAIN, iterations=6)
+        before = matrix.detach().clone()
         optimizer.begin(model)
         optimizer.restore(state, 1)
         matrix.grad = gradient.float()

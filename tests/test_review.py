@@ -142,11 +142,9 @@ def post(port, path, body, headers):
 
 
 def test_only_its_own_page_can_read_or_write(server):
-    port, secret, body = (
-        server.server_port,
-        {"X-Secret": server.secret},
-        {"reviewer": "a", "item": 1, "text": "x"},
-    )
+    port = server.server_port
+    secret = {"X-Secret": server.secret}
+    body = {"reviewer": "a", "item": 1, "text": "x"}
     assert server.socket.getsockname()[0] == "127.0.0.1"
     for headers in (
         {},

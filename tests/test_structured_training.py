@@ -40,10 +40,8 @@ def structured(demo_run, tmp_path_factory):
 
 
 def rate(run, settings=(), stage=None):
-    recognizer, utterances = (
-        senone.Recognizer.load(run, settings, stage=stage),
-        senone.read_corpus(run / "test.jsonl"),
-    )
+    recognizer = senone.Recognizer.load(run, settings, stage=stage)
+    utterances = senone.read_corpus(run / "test.jsonl")
     found = [*recognizer.transcribe_all(utterances)]
     return np.mean([one.text != u.text for one, u in zip(found, utterances, strict=True)])
 
@@ -55,10 +53,8 @@ def test_each_family_learns_and_times_its_words(structured, recognizer, spoken, 
     own, gaps = senone.Recognizer.load(structured.run, stage=name), []
     for utterance, samples in spoken[:6]:
         truth = recognizer.align(samples, utterance.text, 16000).words
-        heard, aligned = (
-            own.transcribe(samples, 16000, nbest=3),
-            own.align(samples, utterance.text, 16000),
-        )
+        heard = own.transcribe(samples, 16000, nbest=3)
+        aligned = own.align(samples, utterance.text, 16000)
         assert heard.alternatives[0].text == heard.text
         for found in (aligned, heard):
             if found.text == utterance.text:
@@ -71,10 +67,8 @@ def test_each_family_learns_and_times_its_words(structured, recognizer, spoken, 
 
 @pytest.mark.parametrize("name", ["scrf", "transducer", "joint"])
 def test_silence_noise_and_next_to_nothing_give_few_words(structured, name):
-    own, noise = (
-        senone.Recognizer.load(structured.run, stage=name),
-        np.random.default_rng(0).normal(size=80_000),
-    )
+    own = senone.Recognizer.load(structured.run, stage=name)
+    noise = np.random.default_rng(0).normal(size=80_000)
     for samples in (np.zeros(48_000), noise / 10, noise[:100] / 10, noise[:500] / 10):
         assert len(own.transcribe(samples, 16000).words) <= 1 + 3 * len(samples) / 16000
 

@@ -115,10 +115,8 @@ class Browser(App[None]):
     def _list_errors(self, run: Run, is_finished: bool) -> None:
         score = comparison.scored_test(run, run.manifest()) if is_finished else None
         self.worst = score.worst(MOST_ERRORS) if score else []
-        self._show(
-            "pairs",
-            "" if self.worst else "No errors." if score and score.utterances else "No test set has been scored.",
-        )
+        nothing = "No errors." if score and score.utterances else "No test set has been scored."
+        self._show("pairs", "" if self.worst else nothing)
         self.query_one(DataTable).clear().add_rows(
             map(
                 plain,

@@ -70,10 +70,8 @@ def _show(found: Calibrated, certainty: float) -> None:
         shares = (
             f"{max(x, 0):.1%}" for x in (point.wrongly_accepted, point.accuracy, point.assured)
         )
-        cells, is_chosen = (
-            (f"{1 - point.accepted:.1%}", f"{point.threshold:.4f}"),
-            point is found.chosen,
-        )
+        cells = (f"{1 - point.accepted:.1%}", f"{point.threshold:.4f}")
+        is_chosen = point is found.chosen
         curve.add_row(*cells, *shares, "chosen" * is_chosen, style="bold cyan" * is_chosen)
     out.print(curve, "")
     if found.word_cross_entropy is not None:

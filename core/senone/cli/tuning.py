@@ -70,10 +70,8 @@ def _show(found: Tuning, name: str) -> None:
             for n in columns
         )
         weights.add_row(f"{grid.lm_weights[at]:g}", *cells)
-    beams, fastest = (
-        table("Beam", name, "Search, times real time", ""),
-        max(p.speed for p in found.beams),
-    )
+    beams = table("Beam", name, "Search, times real time", "")
+    fastest = max(p.speed for p in found.beams)
     beams.columns[-1].justify = "left"
     for point in found.beams:
         bar = "━" * max(round(BAR * point.speed / fastest), 1) + " chosen" * (point is found.chosen)

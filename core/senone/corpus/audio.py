@@ -160,10 +160,8 @@ class _Mixer:
         if channels == 1:
             return block[:, 0] / np.float32(self.full_scale)
         if channels != len(self.signs):
-            self.covariance, self.signs = (
-                np.zeros((channels, channels)),
-                np.ones(channels, np.float32),
-            )
+            self.covariance = np.zeros((channels, channels))
+            self.signs = np.ones(channels, np.float32)
         centred = block - block.mean(axis=0, dtype=np.float64)
         self.covariance += centred.T @ centred
         _match_phases(self.signs, self.covariance)

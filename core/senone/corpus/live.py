@@ -46,10 +46,8 @@ def from_microphone(device: str | None) -> tuple[Chunks, int]:
             "A microphone needs `pip install sounddevice`, and on Linux the package libportaudio2."
             " Or pipe the audio in, as in: arecord -f S16_LE -r 16000 | senone listen MODEL"
         ) from None
-    arrived, chosen = (
-        queue.SimpleQueue[bytes](),
-        int(device) if device and device.isdecimal() else device,
-    )
+    arrived = queue.SimpleQueue[bytes]()
+    chosen = int(device) if device and device.isdecimal() else device
     try:
         rate = round(sounddevice.query_devices(chosen, "input")["default_samplerate"])
         stream = sounddevice.RawInputStream(

@@ -25,10 +25,8 @@ def minimize(graph: Graph) -> Graph | None:
     kept = is_live[arcs["target"]]
     sources, arcs = sources.compress(kept), arcs.compress(kept)
     arcs["cost"], final = _rounded(arcs["cost"]), _rounded(graph.final)
-    symbols, targets = (
-        _symbols(arcs.view(np.uint32).reshape(-1, 4)),
-        arcs["target"].astype(np.uint32),
-    )
+    symbols = _symbols(arcs.view(np.uint32).reshape(-1, 4))
+    targets = arcs["target"].astype(np.uint32)
     hashes, before, count = final.view(np.uint32).astype(np.uint64), -1, 0
     while count > before:
         hashes = _refined(hashes, sources, symbols, targets)

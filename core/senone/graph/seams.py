@@ -44,10 +44,8 @@ class Seams:
         if not len(units.tree.nodes):
             entering = np.flatnonzero(graph.arcs["target"] == pause["target"])
             states, firsts = np.unique(_sources(graph, entering), return_index=True)
-            paid, kept = (
-                pause["cost"] - graph.arcs["cost"][entering[firsts]],
-                states != pause["target"],
-            )
+            paid = pause["cost"] - graph.arcs["cost"][entering[firsts]]
+            kept = states != pause["target"]
             return cls(
                 home,
                 np.column_stack([states, *np.full((2, len(states)), ANY)])[kept],

@@ -159,10 +159,8 @@ def _expect(
     """How often each pair is expected. `ends` gets each letter's last phone on the best path."""
     counts, row = np.zeros(len(probabilities)), 0
     for entry in range(len(starts) - 1):
-        length, width = (
-            starts[entry + 1] - starts[entry],
-            phone_starts[entry + 1] - phone_starts[entry] + 1,
-        )
+        length = starts[entry + 1] - starts[entry]
+        width = phone_starts[entry + 1] - phone_starts[entry] + 1
         pairs = cells[row : row + length * width].reshape(length, width, -1)
         row += length * width
         sums, choices = _forward(pairs, probabilities)

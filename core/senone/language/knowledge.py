@@ -148,10 +148,8 @@ class Language:
             if language.spelled and not (lexicon and self.pieces):
                 language = language.with_words(words_of(language.lm))
             elif not (language.spelled or self.closed):
-                known, language = (
-                    language.vocabulary.index,
-                    language.with_words(words_of(language.lm)),
-                )
+                known = language.vocabulary.index
+                language = language.with_words(words_of(language.lm))
                 guessed = [word for word in language.vocabulary.words if word not in known]
                 notes += guess_notes(guessed, language.vocabulary.spelling, Place(lm))
         elif lexicon and (new := set(entries) - set(self.lm.vocabulary)):

@@ -39,10 +39,8 @@ def write_plugin(kind: str, name: str, parent: Path = Path()) -> Path:
     package = f"senone_{name.replace('-', '_')}"
     values = {"kind": kind, "name": name, "package": package, "interface": INTERFACE_VERSION}
     values["Class"] = name.title().replace("-", "") + kind.title()
-    values["torch"], values["use"] = (
-        ', "torch"' * (kind in NEEDS_TORCH),
-        USES[kind].replace("$name", name),
-    )
+    values["torch"] = ', "torch"' * (kind in NEEDS_TORCH)
+    values["use"] = USES[kind].replace("$name", name)
 
     def filled(template: str) -> str:
         text = (files(__package__) / "templates" / f"{template}.txt").read_text("utf-8")

@@ -224,10 +224,8 @@ class Searcher:
         spread = np.zeros(len(encoded))  # Labels have no score of their own.
         spread[best.spans[:, 0].clip(0, len(encoded) - 1)] = 1
         spread *= max(-best.score, 0) / self.head.lm_weight / max(spread.sum(), 1)
-        traces, complete = (
-            Traces(clock.start, clock.frame_rate, spread),
-            bool(best.path is None or best.path.complete),
-        )
+        traces = Traces(clock.start, clock.frame_rate, spread)
+        complete = bool(best.path is None or best.path.complete)
         return replace(heard, evidence=evidence.gather(words, traces, self.lm, None, complete))
 
     def _spell(self, scores: Iterable[Floats], clock: Clock, wanted: Wanted) -> Heard:

@@ -36,10 +36,8 @@ class Stream:
         self.arrivals, self.pause, self.wanted = Arrivals(sample_rate or rate, rate), pause, wanted
         self.searcher, self.judge, self.is_open = pipeline.searcher, pipeline.judge, True
         units = self.searcher.head.units
-        self.frame_rate, self.step = (
-            units.frame_rate,
-            max(round(STEP_SECONDS * units.frame_rate), 1),
-        )
+        self.frame_rate = units.frame_rate
+        self.step = max(round(STEP_SECONDS * units.frame_rate), 1)
         self.is_speech = np.ones(units.outputs, bool)
         self.is_speech[~units.tree.roots[[SILENCE, NOISE]]] = False
         self.shown = ""
@@ -83,10 +81,8 @@ class Stream:
         is_loud, self.loud_frames = self.loud_frames > LOUD_SHARE * self.step, 0
         self.loud_steps += is_loud
         self.quiet_steps = 0 if is_loud else self.quiet_steps + 1
-        seconds, quiet = (
-            self.feeding.frames / self.frame_rate,
-            self.quiet_steps * self.step / self.frame_rate,
-        )
+        seconds = self.feeding.frames / self.frame_rate
+        quiet = self.quiet_steps * self.step / self.frame_rate
         if seconds >= WHOLE_SECONDS:
             return True
         if self.pause is None or seconds < self.pause:
@@ -115,10 +111,8 @@ class Stream:
 
     def _conclude(self) -> list[Hypothesis]:
         """Silence has no result. Speech outside a grammar has one, which is not accepted."""
-        heard, frames = (
-            self.searcher.conclude(self.feeding, self.clock, self.wanted),
-            self.feeding.frames,
-        )
+        heard = self.searcher.conclude(self.feeding, self.clock, self.wanted)
+        frames = self.feeding.frames
         found = self.judge.result(
             str(self.count + 1), [heard], frames / self.frame_rate, self.wanted
         )

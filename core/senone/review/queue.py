@@ -157,10 +157,8 @@ class ReviewQueue:
             raise SenoneError(f"An answer may have {LONGEST_ANSWER:,} characters.")
         text = text and _storable(" ".join(text.split()))
         with self._opened(writes=True) as database:
-            item, row = (
-                self._one(database, number),
-                (number, _storable(reviewer), text, time.time()),
-            )
+            item = self._one(database, number)
+            row = (number, _storable(reviewer), text, time.time())
             own = database.execute("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
             if stands := item.answer_number in (None, replaces) or item.answer == text:
                 database.execute("UPDATE items SET answer = ? WHERE number = ?", (own, number))

@@ -148,10 +148,8 @@ class Assembly:
         """Once the model has its head. Its language can spell the training words too."""
         language: Language = self.prepared.language.in_units(self.model.head.units)
         try:
-            language, feeder = (
-                language.with_words(self._words),
-                self.feeder.model if self.feeder else None,
-            )
+            language = language.with_words(self._words)
+            feeder = self.feeder.model if self.feeder else None
             return Passes(self.model, self.stage.decoder.create(), language, feeder)
         except SenoneError as error:
             raise SenoneError(

@@ -95,11 +95,9 @@ class StageWork:
         return record
 
     def pipeline(self) -> Pipeline:
-        parts, decoding, feeder = (
-            self.parts,
-            self.decoding,
-            self.feeder.pipeline() if self.feeder else None,
-        )
+        parts = self.parts
+        decoding = self.decoding
+        feeder = self.feeder.pipeline() if self.feeder else None
         given = parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder
         return Pipeline(*given, policy=Policy(calibration=decoding.calibration))
 

@@ -67,12 +67,10 @@ class _Search:
         walk: Walk | None,
         limits: Array,
     ) -> None:
-        self.options, self.lm_weight, self.walk, self.limits = (
-            options,
-            settings.lm_weight,
-            walk,
-            limits,
-        )
+        self.options = options
+        self.lm_weight = settings.lm_weight
+        self.walk = walk
+        self.limits = limits
         self.beam = options.beam * settings.beam_scale
         self.scorers = sorted(scorers, key=lambda pair: not pair[1].is_monotonic)
         self.rows = Hypotheses.empty(len(limits))

@@ -32,10 +32,8 @@ class Preconditioner:
         rewire(layer, self._forward)
 
     def precondition(self) -> None:
-        weight, bias = (
-            self.layer.weight.grad,
-            self.layer.bias.grad if self.layer.bias is not None else None,
-        )
+        weight = self.layer.weight.grad
+        bias = self.layer.bias.grad if self.layer.bias is not None else None
         if weight is None:
             return
         whole = torch.cat([weight.flatten(1), *([] if bias is None else [bias[:, None]])], 1)

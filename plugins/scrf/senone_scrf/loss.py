@@ -91,11 +91,9 @@ def _sampled(said: Array, labels: Array, count: int, seed: int) -> tuple[Array, 
 
 def _best_labels(scores: Array, length: int) -> list[int]:
     """Those of the best segmentation."""
-    best, labels, ahead = (
-        scores.max(axis=2),
-        scores.argmax(axis=2),
-        np.zeros(length + scores.shape[1]),
-    )
+    best = scores.max(axis=2)
+    labels = scores.argmax(axis=2)
+    ahead = np.zeros(length + scores.shape[1])
     steps = np.zeros(length, int)
     for start in range(length - 1, -1, -1):
         totals = best[start] + ahead[start + 1 : start + 1 + best.shape[1]]

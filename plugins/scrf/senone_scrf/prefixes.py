@@ -31,10 +31,8 @@ class PrefixScorer(LabelScorer):
             return np.log(self.next)
 
     def advance(self, parents: Ints, labels: Ints) -> Ints:
-        self.owners, scaled = (
-            self.owners[parents],
-            self.mass[parents] / self.next[parents, labels, None],
-        )
+        self.owners = self.owners[parents]
+        scaled = self.mass[parents] / self.next[parents, labels, None]
         self.mass, spans = _extended(
             self.chances, self.lengths, self.owners, labels.astype(np.int64), scaled
         )

@@ -70,10 +70,8 @@ class Mbr(NetworkLoss[MbrOptions]):
             found = self.decoder.search(heads, [own[:n] for own, n in frames], SearchSettings(1.0))
         network.weights.train(was_training)
         torch.clear_autocast_cache()  # Its copies of the weights have no gradient.
-        lists, units = (
-            [[one.labels for one in own] for own in found],
-            next(iter(heads.values())).units,
-        )
+        lists = [[one.labels for one in own] for own in found]
+        units = next(iter(heads.values())).units
         said = [self._words(own, units) for own in aligned_labels(batch.alignments, units.tree)]
         errors = [
             [Levenshtein.distance(self._words(labels, units), words) for labels in own]

@@ -68,19 +68,15 @@ class LatticeFreeMmi(HeadLoss[MmiOptions], LatticeFree[MmiOptions]):
     ) -> tuple[list[Graph], Tensor, Tensor]:
         """Graphs over each utterance's own columns, two for a phone; the output in each column,
         (batch, 1, columns); and the frames where it may be, (batch, time, columns)."""
-        slack, found = (
-            round(self.options.tolerance * units.frame_rate),
-            [*map(phone_edges, batch.alignments)],
-        )
+        slack = round(self.options.tolerance * units.frame_rate)
+        found = [*map(phone_edges, batch.alignments)]
         table = np.zeros((3, len(found), max(len(numbers) for numbers, _ in found), 2), np.int64)
         for row, (numbers, edges) in enumerate(found):
             outputs = aligned_outputs(batch.alignments[row : row + 1], units.tree)[0].reshape(-1, 2)
             own = table[:, row, : len(numbers)]
-            own[0], own[1], own[2] = (
-                outputs[numbers],
-                edges[:-1, None] - slack,
-                edges[1:, None] + slack,
-            )
+            own[0] = outputs[numbers]
+            own[1] = edges[:-1, None] - slack
+            own[2] = edges[1:, None] + slack
         columns, starts, ends = torch.as_tensor(table, device=padding.lengths.device).flatten(2)[
             :, :, None
         ]

@@ -37,10 +37,8 @@ class PrefixScorer(LabelScorer):
                 frames[self.owners] if len(frames) > 1 else frames, self.predictions
             )
             blocks.append(joined.double().exp_().cpu().numpy())
-            arrivals, left = (
-                self.arrivals[:, start - self.first :],
-                self.lengths[self.owners] - start,
-            )
+            arrivals = self.arrivals[:, start - self.first :]
+            left = self.lengths[self.owners] - start
             _weigh(blocks[-1], np.ascontiguousarray(arrivals), left, staying)
         self.emissions = np.concatenate(blocks, axis=1)
         chances = self.emissions.sum(axis=1)
