@@ -18,7 +18,7 @@ import json, resource, sys
 from pathlib import Path
 from senone import SenoneError, read_corpus
 from senone.corpus.audio import read_blocks
-from senone.corpus.features import LONGEST_SECONDS, joined
+from senone.corpus.utterances import LONGEST_SECONDS, joined
 from senone.grammar import Grammar
 from senone.interfaces import Audio
 from senone.language.arpa import read_arpa

@@ -1,6 +1,8 @@
 """Any recording as mono samples at the rate that a model takes."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,6 +15,7 @@ from senone.interfaces import Array, Audio, Floats, FrameStream, Place
 from .recordings import BLOCK, SOUNDFILE_SUFFIXES, containers, open_recording, require_rate
 
 MOST_CHANNELS = 64
+RATE_SAMPLE = 50
 SAME_SOURCE = 0.5
 """Channels that correlate this strongly, in either phase, hold the same sound."""
 LOUDEST_FLOAT = 16.0
@@ -52,6 +55,15 @@ def readable_duration(audio: Audio) -> float:
         return duration(audio)
     except SenoneError:
         return 0.0
+
+
+def usual_rate(recordings: Sequence[Audio]) -> int:
+    """The commonest sample rate in a sample of the recordings."""
+    rates: Counter[int] = Counter()
+    for audio in recordings[:: max(len(recordings) // RATE_SAMPLE, 1)]:
+        with suppress(SenoneError):  # It is named when its features are made.
+            rates[probe(audio).sample_rate] += 1
+    return max(sorted(rates), key=rates.__getitem__, default=16000)
 
 
 def read_blocks(audio: Audio, rate: int) -> Iterator[Floats]:
@@ -95,13 +107,14 @@ class Arrivals:
 
     def __init__(self, sample_rate: int, rate: int) -> None:
         require_rate(sample_rate)
-        self.resample, self.odd = _resampler(sample_rate, rate), b""
-        self.mono = _Mixer()
+        self.mono, self.resample = _Mixer(), _resampler(sample_rate, rate)
+        self.odd_byte = b""
 
     def __call__(self, chunk: ArrayLike | bytes, is_last: bool) -> Floats:
         if isinstance(chunk, bytes | bytearray | memoryview):
-            whole = self.odd + chunk
-            chunk, self.odd = np.frombuffer(whole, "<i2", len(whole) // 2), whole[len(whole) & ~1 :]
+            received = self.odd_byte + chunk
+            count = len(received) // 2
+            chunk, self.odd_byte = np.frombuffer(received, "<i2", count), received[2 * count :]
         if not (array := _in_columns(chunk, 2)).size:
             return self.resample(_joined([]), is_last)
         return self.resample(self.mono(_as_floats(array)), is_last)
@@ -150,7 +163,8 @@ class _Mixer:
     """The mean of the channels, with those in opposite phase turned over so as not to cancel."""
 
     def __init__(self) -> None:
-        self.full_scale, self.covariance, self.signs = 1.0, np.zeros((0, 0)), np.ones(0, np.float32)
+        self.full_scale = 1.0
+        self.covariance, self.signs = np.zeros((0, 0)), np.ones(0, np.float32)
 
     def __call__(self, block: Floats) -> Floats:
         peak, channels = float(np.abs(block).max()), block.shape[1]

@@ -1,7 +1,7 @@
 """A corpus's features, cached on disk, so that it need not fit in memory."""
 
 import tempfile
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,24 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import numpy as np
-
 from senone.errors import Problem, SenoneError
 from senone.events import Step
 from senone.files import replacing
-from senone.interfaces import Audio, Floats, Frontend, State, Team, Utterance
+from senone.interfaces import Floats, Frontend, State, Team, Utterance
 from senone.kernels import in_threads
 from senone.storage import load_arrays, nested, pack_strings, part_of, save_arrays, unpack_strings
 
-from .audio import probe, read_blocks
+from .audio import read_blocks
 from .perturbation import Perturbation
 from .rows import Rows, write_rows
 from .speakers import by_speaker, in_canonical_order
+from .utterances import LONGEST_SECONDS, joined, unreadable
 
 T = TypeVar("T")
-LONGEST_SECONDS = 600
 UTTERANCES_AT_ONCE = 16
-RATE_SAMPLE = 50
 Failures = list[tuple[int, str]]
 """The number of each utterance that could not be read, and why."""
 
@@ -37,40 +34,6 @@ class FeatureSet:
     """Those that could be read, a speaker after another."""
     features: Rows
     unreadable: list[Problem]
-
-
-def unreadable(utterance: Utterance, error: SenoneError) -> Problem:
-    """Names the manifest's line as well as the recording."""
-    problem = error.problems[0]
-    if problem.place is None or problem.place.file == utterance.place.file:
-        return Problem(problem.message, utterance.place)
-    return Problem(f"{problem.place}: {problem.message}", utterance.place)
-
-
-def usual_rate(recordings: Sequence[Audio]) -> int:
-    """The commonest sample rate in a sample of the recordings."""
-    rates: Counter[int] = Counter()
-    for audio in recordings[:: max(len(recordings) // RATE_SAMPLE, 1)]:
-        with suppress(SenoneError):  # It is named when its features are made.
-            rates[probe(audio).sample_rate] += 1
-    return max(sorted(rates), key=rates.__getitem__, default=16000)
-
-
-def too_long(longest_seconds: int) -> SenoneError:
-    return SenoneError(
-        f"A transcribed utterance may last {longest_seconds // 60} minutes here."
-        " Give this one in segments, with start and end times."
-    )
-
-
-def joined(blocks: Iterable[Floats], rate: int, longest_seconds: int) -> Floats:
-    """An utterance that has to be taken whole, because its transcript has no times."""
-    held, room = [np.zeros(0, np.float32)], longest_seconds * rate
-    for block in blocks:
-        held.append(block)
-        if (room := room - len(block)) < 0:
-            raise too_long(longest_seconds)
-    return np.concatenate(held)
 
 
 def cached_features(
@@ -125,7 +88,8 @@ def _cached(
     team: Team,
 ) -> tuple[Rows, State, Failures]:
     """All workers draw on the results, as each has a part in them. The leader stores them."""
-    index_path, found = path.with_suffix(".safetensors"), None
+    index_path = path.with_suffix(".safetensors")
+    found = None
     if team.leads:  # Over NFS, the others would go on remembering that it was not there.
         with suppress(SenoneError, OSError):
             index, failures = load_arrays(index_path)

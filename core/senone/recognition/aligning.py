@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, starmap
 
-from senone.corpus.features import joined
+from senone.corpus.utterances import joined
 from senone.errors import Problem, SenoneError
 from senone.hmm.alignment import Transcribed
 from senone.interfaces import Alignment, Floats, Hypothesis, Utterance, Word

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from senone.corpus.features import unreadable
+from senone.corpus.utterances import unreadable
 from senone.errors import Problem, SenoneError
 from senone.interfaces import Floats, Frontend, Utterance
 from senone.kernels import core_count, in_threads

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from senone.corpus.audio import duration, probe
-from senone.corpus.features import LONGEST_SECONDS, too_long, unreadable, usual_rate
+from senone.corpus.audio import duration, probe, usual_rate
+from senone.corpus.utterances import LONGEST_SECONDS, too_long, unreadable
 from senone.errors import Problem, SenoneError
 from senone.interfaces import Audio, Utterance
 from senone.kernels import in_threads

@@ -12,7 +12,7 @@ import numpy as np
 
 from senone.confidence.calibration import Calibration
 from senone.confidence.policy import Policy
-from senone.corpus.features import usual_rate
+from senone.corpus.audio import usual_rate
 from senone.errors import Problem
 from senone.events import Planned, Step
 from senone.interfaces import WEIGHTS, Phase, Place, SearchSettings
@@ -76,10 +76,8 @@ class StageWork:
             arrays, versions = stored_state(**self.parts.learners)
             if team.leads:
                 save_arrays(self.path, arrays, facts | {"versions": versions})
-        passes = self.parts.passes
-        self.parts.passes = replace(
-            passes, language=passes.language.with_variants(facts["variants"])
-        )
+        language = self.parts.passes.language.with_variants(facts["variants"])
+        self.parts.passes = replace(self.parts.passes, language=language)
         return dict(facts)
 
     def tune(self) -> dict[str, Any]:
@@ -87,7 +85,8 @@ class StageWork:
         dev, decoding = self.supply.dev, self.decoding
         record = {"weights": dict.fromkeys(WEIGHTS, 0.0), "dev": {}}
         with self.shop.alone() as leads:
-            record = decoding.tune(dev, self.step(GRAPH), self.step(TUNING)) if leads else record
+            if leads:
+                record = decoding.tune(dev, self.step(GRAPH), self.step(TUNING))
         decoding.settings = SearchSettings(*self.shop.team.agreed(*record["weights"].values()))
         own = {"json": pack_strings([decoding.calibration.model_dump_json()])}
         (leaders,), *_ = self.shop.team.gather([own])
@@ -95,11 +94,14 @@ class StageWork:
         return record
 
     def pipeline(self) -> Pipeline:
-        parts = self.parts
-        decoding = self.decoding
-        feeder = self.feeder.pipeline() if self.feeder else None
-        given = parts.frontend, parts.passes, decoding.settings, decoding.graph, feeder
-        return Pipeline(*given, policy=Policy(calibration=decoding.calibration))
+        return Pipeline(
+            self.parts.frontend,
+            self.parts.passes,
+            self.decoding.settings,
+            self.decoding.graph,
+            feeder=self.feeder.pipeline() if self.feeder else None,
+            policy=Policy(calibration=self.decoding.calibration),
+        )
 
     def _fit(self) -> dict[str, Any]:
         parts, team, started = self.parts, self.shop.team, time.monotonic()
@@ -109,11 +111,11 @@ class StageWork:
         rows = features.features
         sample = rows[:: max(len(rows) // SAMPLED_UTTERANCES, 1)]
         phases, notes = parts.plan(features.utterances, rows.lengths, sample)
-        data = TrainingSet(
-            features, parts.passes, team, parts.distort if parts.augmentations else None
-        )
+        distort = parts.distort if parts.augmentations else None
+        data = TrainingSet(features, parts.passes, team, distort)
         overlong, skipped = find_overlong(data.utterances, data.words, data.lengths, parts)
-        data.usable, dev = np.flatnonzero(~overlong), None
+        data.usable = np.flatnonzero(~overlong)
+        dev = None
         if any(phase.keep_best for phase in phases):
             dev = TrainingSet(dev_features, parts.passes, team)
             dev.usable = np.flatnonzero(~is_overlong(dev.words, dev.lengths, parts.passes))
@@ -122,8 +124,9 @@ class StageWork:
         checkpoint = self.path.with_suffix(".checkpoint")
         if self.supply.has_alignments:
             self._take_alignments(data, dev, resumed=bool(team.agreed(checkpoint.exists())[0]))
-        workers = parts.loss, parts.optimizer, parts.parallelizer
-        trainer = Trainer(*workers, data, dev, self.shop.spec.seed, checkpoint)
+        trainer = Trainer(
+            parts.loss, parts.optimizer, parts.parallelizer, data, dev, parts.spec.seed, checkpoint
+        )
         steps = [self.step(phase.name) for phase in phases]
         trainer.run(phases, steps, partial(self.decoding.watch, dev_features))
         accuracy = {parts.loss.accuracy: round(100 * trainer.judge()[0], 2)} if dev else {}
@@ -169,9 +172,10 @@ class StageWork:
 
 
 def _heard_variants(data: TrainingSet) -> Variants:
-    language, (numbers, alignments) = data.passes.language, data.aligned(data.usable.tolist())
+    language = data.passes.language
     if not language.learns_variants:
         return {}
+    numbers, alignments = data.aligned(data.usable.tolist())
     heard = zip((data.words[number] for number in numbers), alignments, strict=True)
     return count_variants(language.vocabulary, heard)
 
