@@ -1,5 +1,6 @@
 """Streaming any function of frames whose outputs depend only on the frames nearby."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -22,7 +23,8 @@ class Windowed:
     def __call__(self, frames: Floats, is_last: bool) -> Floats:
         if len(frames):
             self.held = np.concatenate([self.held, frames]) if len(self.held) else frames
-        ready = -(-(len(self.held) - self.after * (not is_last)) // self.stride)
+        settled = len(self.held) if is_last else len(self.held) - self.after
+        ready = math.ceil(settled / self.stride)
         if ready <= self.given:
             return NO_FRAMES
         outputs = self.function(self.held)[self.given : ready]

@@ -22,13 +22,11 @@ def cached_graph(path: Path | None, compile_graph: Callable[[], DecodingGraph]) 
         made = compile_graph()
         with suppress(OSError):  # A run that cannot be written still decodes.
             lm = graph_state(made.lm) if made.lm else {}
-            save_arrays(
-                path, nested(graph=graph_state(made.graph), lm=lm), [made.words, made.letters]
-            )
+            arrays = nested(graph=graph_state(made.graph), lm=lm)
+            save_arrays(path, arrays, [made.words, made.letters])
         return made
-    lm = part_of(arrays, "lm")
-    graphs = restore_graph(part_of(arrays, "graph")), restore_graph(lm) if lm else None
-    return DecodingGraph(*graphs, tuple(words), tuple(letters))
+    graph, lm = restore_graph(part_of(arrays, "graph")), part_of(arrays, "lm")
+    return DecodingGraph(graph, restore_graph(lm) if lm else None, tuple(words), tuple(letters))
 
 
 def graph_state(graph: Graph) -> State:

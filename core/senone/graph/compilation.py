@@ -19,8 +19,9 @@ from .prefix_tree import prefix_tree
 from .spelling import with_spelling
 
 MOST_COMPILED_NGRAMS = 1_000_000
-BYTES_PER_NGRAM, BULKIER = 3500, {"skipping": 6000, "segments": 12_000}
+BYTES_PER_NGRAM = 3500
 """About the peak memory of compiling, with phones in context."""
+BULKIER = {"skipping": 6000, "segments": 12_000}
 
 
 @dataclass(frozen=True)

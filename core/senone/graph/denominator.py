@@ -45,8 +45,9 @@ def phone_ngrams(sequences: Sequence[Ints], order: int) -> Graph:
     states = np.unique(np.where(histories == histories[0], -1, histories), return_inverse=True)[1]
     steps = np.column_stack([states, symbols, np.roll(states, -1)])
     steps, counts = np.unique(steps, axis=0, return_counts=True)
-    (sources, symbols, targets), draft = steps.T, Draft()
+    sources, symbols, targets = steps.T
     costs, ends = -np.log(counts / np.bincount(states)[sources]), symbols < 0
+    draft = Draft()
     draft.states(states.max() + 1)
     draft.final[sources[ends]] = costs[ends]
     draft.add(sources[~ends], targets[~ends], symbols[~ends], costs=costs[~ends])
@@ -63,7 +64,8 @@ def _shared(phones: Graph, contexts: Ints, units: Units) -> Graph:
     own = contexts[arcs["input"]]
     keys = np.column_stack([sources, own[:, 0] & ENDS_WORD, tied_outputs(units.tree, own)])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    costs, forks = -np.log(np.bincount(groups, np.exp(-arcs["cost"]))), draft.states(len(firsts))
+    costs = -np.log(np.bincount(groups, np.exp(-arcs["cost"])))
+    forks = draft.states(len(firsts))
     draft.add(sources[firsts], forks, arcs["input"][firsts], costs=costs)
     draft.add(forks[groups], arcs["target"], costs=arcs["cost"] - costs[groups])
     return draft.graph()
@@ -84,8 +86,9 @@ def _without_epsilons(graph: Graph) -> Graph:
 def _entered_anywhere(graph: Graph) -> Graph:
     """Each state is as likely at the start as it is on average over the first steps of a walk."""
     sources, arcs, count = arc_sources(graph), graph.arcs, len(graph.final)
-    chances, weights = np.zeros(count), np.exp(-arcs["cost"].astype(np.float64))
-    chances[0], mean = 1, np.zeros(count)
+    weights = np.exp(-arcs["cost"].astype(np.float64))
+    chances, mean = np.zeros(count), np.zeros(count)
+    chances[0] = 1
     for _ in range(MIXING_STEPS):
         mean += chances
         chances = np.bincount(arcs["target"], chances[sources] * weights, count).astype(np.float64)

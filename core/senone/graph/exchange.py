@@ -12,6 +12,7 @@ from senone.errors import Problem, SenoneError
 from senone.files import numbered_lines, replacing, write_text
 from senone.interfaces import (
     BACK_OFF,
+    EPSILON,
     FILLERS,
     FIRST_WORD,
     NO_LABEL,
@@ -55,13 +56,10 @@ def read_graph(
     words = words or path.with_name(WORDS_NAME)
 
     def translate(arcs: Array) -> None:
-        inputs = np.append(
-            -1, np.arange(arcs["input"].max(initial=0)) if columns is None else columns
-        )
-        if (
-            not ((arcs["input"] >= 0) & (arcs["input"] < len(inputs))).all()
-            or inputs[1:].min(initial=0) < 0
-        ):
+        listed = np.arange(arcs["input"].max(initial=0)) if columns is None else columns
+        inputs = np.append(EPSILON, listed)
+        is_listed = (arcs["input"] >= 0) & (arcs["input"] < len(inputs))
+        if not is_listed.all() or (inputs[1:] < 0).any():
             message = f"Its inputs run from {arcs['input'].min()} to {arcs['input'].max()}, and"
             raise SenoneError(f"{message} not all of them have a column.", Place(path))
         arcs["input"] = inputs[arcs["input"]]

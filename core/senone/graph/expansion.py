@@ -50,14 +50,12 @@ def word_sequence(words: Ints) -> Graph:
 
 def spell(words: Graph, vocabulary: Vocabulary) -> Graph:
     """Replace each word by its pronunciations, and allow pauses between words."""
-    return Graph(
-        *_spell(
-            *(words.bounds, words.arcs, words.final),
-            *(vocabulary.first_pronunciation, vocabulary.first_phone),
-            *(vocabulary.placed_phones, vocabulary.costs),
-            *(vocabulary.pause_phones, vocabulary.pause_costs),
-        )
-    )
+    flat = _spell(
+        words.bounds, words.arcs, words.final,
+        vocabulary.first_pronunciation, vocabulary.first_phone, vocabulary.placed_phones,
+        vocabulary.costs, vocabulary.pause_phones, vocabulary.pause_costs,
+    )  # fmt: skip
+    return Graph(*flat)
 
 
 def expand(phones: Graph, units: Units, label_states: bool = False) -> Graph:

@@ -55,27 +55,25 @@ def grafted(base: DecodingGraph, grafts: Sequence[Graft], units: Units) -> Decod
     if "seams" not in base.found:
         base.found["seams"] = Seams.of(base.graph, units)
     graph, seams = base.graph, base.found["seams"]
+    opening = replace(seams, starts=np.array([[0, ANY, ANY]]), paid=np.zeros(1))
     for graft in grafts:
-        own = (
-            replace(seams, starts=np.array([[0, ANY, ANY]]), paid=np.zeros(1))
-            if graft.opens
-            else seams
-        )
+        own = opening if graft.opens else seams
         phones = _phones(graft, len(base.letters), own.starts[:, 1])
         graph = _attached(graph, *_in_states(phones, own, units))
-    letters, phrases = (*base.letters, *grafts[0].vocabulary.words), grafts[0].phrases
-    return replace(
-        base, graph=graph, letters=letters, hotwords=frozenset((*w,) for w, _ in phrases)
-    )
+    letters = (*base.letters, *grafts[0].vocabulary.words)
+    hotwords = frozenset(tuple(words) for words, _ in grafts[0].phrases)
+    return replace(base, graph=graph, letters=letters, hotwords=hotwords)
 
 
 def _phones(graft: Graft, first_letter: int, before: Array) -> Graph:
     """After any of the phones `before`, which are there only as a context. A phrase's phones share
     its cost: paid at once, that would put it outside the beam."""
     arcs, vocabulary = list[tuple[int, int, int, int, float]](), graft.vocabulary
-    fresh, between = count(END + 1), [START, END] if (before == ANY).all() else []
+    fresh = count(END + 1)
+    between = [START, END] if (before == ANY).all() else []
     for words, cost in graft.phrases:
-        between += (inner := [next(fresh) for _ in words[1:]])
+        inner = [next(fresh) for _ in words[1:]]
+        between += inner
         for word, (first, last) in zip(words, pairwise([START, *inner, END]), strict=True):
             number = vocabulary.index[word]
             labels = [(UNKNOWN_LABEL, -graft.unknown_penalty), (~(first_letter + number), 0.0)]
@@ -115,13 +113,13 @@ def _in_states(phones: Graph, seams: Seams, units: Units) -> tuple[Graph, Array,
     branch = add_loops(add_states(draft.graph(), contexts, units), units)
     entries = branch.arcs[: len(entries)]
     own = rows[:, 0] // POSITIONS * keys + rows[:, 2]
-    (states, before, after), paid = seams.starts.T, seams.paid
+    states, before, after = seams.starts.T
     wanted = np.where(before == ANY, own[0], before * keys + units.tree.classes[after])
     # No word of the graph may start as a new one does. That then follows as a pause would.
     lacking = np.setdiff1d(own, wanted)
     pauses = np.flatnonzero(after == SILENCE)
     which, theirs = np.nonzero(before[pauses, None] == lacking // keys)
-    states, paid = (np.append(x, x[pauses[which]]) for x in (states, paid))
+    states, paid = (np.append(x, x[pauses[which]]) for x in (states, seams.paid))
     wanted = np.append(wanted, lacking[theirs])
     order = np.argsort(own, kind="stable")
     firsts, lasts = (np.searchsorted(own[order], wanted, side) for side in ("left", "right"))
@@ -131,12 +129,13 @@ def _in_states(phones: Graph, seams: Seams, units: Units) -> tuple[Graph, Array,
 
 
 def _attached(graph: Graph, branch: Graph, sources: Array, hooks: Array) -> Graph:
-    offset, order, tail = len(graph.final), np.argsort(sources, kind="stable"), branch.arcs.copy()
-    hooks, (states, counts) = hooks[order], np.unique(sources, return_counts=True)
+    offset = len(graph.final)
+    states, counts = np.unique(sources, return_counts=True)
+    hooks = hooks[np.argsort(sources, kind="stable")]
     hooks["target"] += offset
-    tail["target"] = np.where(
-        leaves := tail["label"] >= EXIT, tail["label"] - EXIT, tail["target"] + offset
-    )
+    tail = branch.arcs.copy()
+    leaves = tail["label"] >= EXIT
+    tail["target"] = np.where(leaves, tail["label"] - EXIT, tail["target"] + offset)
     tail["label"][leaves] = NO_LABEL
     stretches = np.split(graph.arcs.view(WHOLE_ARC), graph.bounds[2 * states + 2])
     added = np.split(np.concatenate([hooks, tail]).view(WHOLE_ARC), counts.cumsum())

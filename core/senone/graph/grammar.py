@@ -36,7 +36,8 @@ def unigram_costs(lm: NgramModel, numbers: Mapping[str, int]) -> tuple[Array, fl
 def remainder_graph(lm: NgramModel, numbers: Mapping[str, int]) -> Graph:
     """What the LM adds to a graph that has its `unigrams`. A word is charged once, by the arc that
     lists it, so this is again a back-off model."""
-    graph, (costs, ending) = ngram_graph(lm, numbers, True), unigram_costs(unigrams(lm), numbers)
+    graph = ngram_graph(lm, numbers, with_unknown=True)
+    costs, ending = unigram_costs(unigrams(lm), numbers)
     costs[UNKNOWN_WORD] = UNKNOWN_COST
     graph.arcs["cost"] -= np.append(costs, np.float32(0))[graph.arcs["input"]]
     return replace(graph, final=graph.final - np.float32(ending))

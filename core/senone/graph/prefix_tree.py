@@ -36,7 +36,8 @@ ROOT, MARKED = 0, 1
 
 def prefix_tree(language: Language, units: Units, word_costs: Array, ending: float) -> Graph:
     """`word_costs` are infinite for the words of the vocabulary that are to be left out."""
-    return add_loops(_Tree(language, units, word_costs, ending).draft.graph(), units, False)
+    tree = _Tree(language, units, word_costs, ending)
+    return add_loops(tree.draft.graph(), units, across_epsilons=False)
 
 
 class _Tree:
@@ -49,10 +50,12 @@ class _Tree:
         for phone in range(len(FILLERS), len(units.phones)):
             self.pieces[units.phones[phone]].append(int(self.outputs[phone]))
         self.words = np.flatnonzero(word_costs < np.inf)
-        vocabulary, self.draft, self.ending = language.vocabulary, Draft(), ending
+        self.draft, self.ending = Draft(), ending
+        vocabulary = language.vocabulary
         self.texts = ["".join(vocabulary.spelling(vocabulary.words[word])) for word in self.words]
         self.nodes, self.look_ahead = _prefixes(self.texts, word_costs[self.words])
-        (start,), self.openings = self.draft.states(1), self.draft.states(2)
+        (start,) = self.draft.states(1)
+        self.openings = self.draft.states(2)
         self.states = self._pausing(len(self.nodes), 3)
         # Not every model marks the first word.
         self.draft.add(start, self.states[[ROOT, MARKED], 0])
@@ -124,7 +127,8 @@ class _Tree:
         draft.add(self.states[ends, 0], closing[0], EPSILON, labels, owed)
         draft.add(self.states[ends[lone], 2], closing[1:], EPSILON, labels[lone], owed[lone])
         self._add_word_gap(after, ROOT)
-        barred, (nodes, outputs) = np.searchsorted(firsts, ends[lone]), first_arcs.T
+        barred = np.searchsorted(firsts, ends[lone])
+        nodes, outputs = first_arcs.T
         arcs = self.states[nodes, 2], outputs, NO_LABEL, self.look_ahead[nodes]
         self._add_all_but(after, barred, ranks, *arcs)
         return after
@@ -132,7 +136,8 @@ class _Tree:
     def _add_phrases(self, language: Language, costs: Array, lone_ends: Array) -> None:
         """Where each character is a word, a piece may hold several words."""
         numbers = {language.vocabulary.words[word]: word for word in self.words.tolist()}
-        alone, (opening,) = roles([*self.pieces], language)[1], self.draft.states(1)
+        _, alone = roles([*self.pieces], language)
+        (opening,) = self.draft.states(1)
         self.draft.add(np.append(lone_ends, self.openings[ROOT]), opening)
         for piece, outputs in compress(self.pieces.items(), alone):
             words = language.normalizer.words(piece.lstrip(WORD_MARK))
@@ -145,9 +150,11 @@ class _Tree:
     def _add_speller(self, language: Language, units: Units, lone_ends: Array) -> None:
         """Here a piece that lasts two frames can be read twice, but then costs twice."""
         speller, draft = Speller.of(language, MOST_SPELLING_ARCS), self.draft
-        (histories, letters), names = speller.costs.shape, [units.phones[n] for n in speller.phones]
+        histories, letters = speller.costs.shape
+        names = [units.phones[phone] for phone in speller.phones]
         outputs, labels, costs = self.outputs[speller.phones], ~speller.phones, speller.costs.copy()
-        states, (closing,) = self._pausing(histories, 2), draft.states(1)
+        states = self._pausing(histories, 2)
+        (closing,) = draft.states(1)
         entries = states[:, 0]
         if histories <= letters:  # A state is copied for each way in, so it should have few arcs.
             entries = draft.states(histories)

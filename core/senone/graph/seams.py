@@ -46,12 +46,8 @@ class Seams:
             states, firsts = np.unique(_sources(graph, entering), return_index=True)
             paid = pause["cost"] - graph.arcs["cost"][entering[firsts]]
             kept = states != pause["target"]
-            return cls(
-                home,
-                np.column_stack([states, *np.full((2, len(states)), ANY)])[kept],
-                paid[kept],
-                {},
-            )
+            starts = np.column_stack([states, np.full((len(states), 2), ANY)])
+            return cls(home, starts[kept], paid[kept], {})
         owners, waiting = output_phones(units.tree), _after_labels(graph)
         rows, arcs = _leaving(graph, waiting, consuming=True)
         outputs = np.zeros((len(waiting), len(owners)), bool)
@@ -64,24 +60,23 @@ class Seams:
         paused = np.append(home, _word_ends(graph, pause["target"][None], np.array([SILENCE]))[0])
         states, before, paid = _cheapest(
             np.append(states, paused),
-            np.append(before, 0 * paused + SILENCE),
-            np.append(paid, 0 * paused),
+            np.append(before, np.full_like(paused, SILENCE)),
+            np.append(paid, np.zeros_like(paused)),
         )
         rows, arcs = _leaving(graph, states, consuming=True)
-        rows, after = np.divmod(
-            np.unique(rows * len(units.phones) + owners[arcs["input"]]), len(units.phones)
-        )
+        pairs = np.unique(rows * len(units.phones) + owners[arcs["input"]])
+        rows, after = np.divmod(pairs, len(units.phones))
         return cls(home, np.column_stack([states[rows], before[rows], after]), paid[rows], endings)
 
     def ending(self, placed: int, left: int, units: Units) -> int | None:
         """The state that says this last phone of a word most as it should be after that class."""
         if placed // POSITIONS not in self.endings:
             return None
-        (states, outputs), rights = self.endings[placed // POSITIONS], np.unique(units.tree.classes)
+        states, outputs = self.endings[placed // POSITIONS]
+        rights = np.unique(units.tree.classes)
         contexts = np.column_stack(np.broadcast_arrays(placed, left, rights)).astype(np.int32)
-        return int(
-            states[outputs[:, tied_outputs(units.tree, contexts)[:, 0]].sum(axis=1).argmax()]
-        )
+        wanted = tied_outputs(units.tree, contexts)[:, 0]
+        return int(states[outputs[:, wanted].sum(axis=1).argmax()])
 
 
 def _home(graph: Graph, units: Units) -> tuple[int, Array]:
@@ -129,9 +124,10 @@ def _cheapest(states: Array, phones: Array, costs: Array) -> tuple[Array, Array,
 
 def _leaving(graph: Graph, states: Array, consuming: bool) -> tuple[Array, Array]:
     """Their arcs, each with the row of its state."""
-    counts = graph.bounds[2 * states + 2 - consuming] - (firsts := graph.bounds[2 * states])
+    firsts = graph.bounds[2 * states]
+    counts = graph.bounds[2 * states + (1 if consuming else 2)] - firsts
     return np.repeat(np.arange(len(states)), counts), graph.arcs[ranges(firsts, counts)]
 
 
 def _sources(graph: Graph, arcs: Array) -> Array:
-    return np.asarray(np.searchsorted(graph.bounds, arcs.astype(np.int32), "right") - 1 >> 1)
+    return np.asarray((np.searchsorted(graph.bounds, arcs.astype(np.int32), "right") - 1) // 2)

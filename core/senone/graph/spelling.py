@@ -61,7 +61,9 @@ class Speller:
             opens = np.logical_or(*roles(names, language))
             costs[1:, :-1][:, opens] = np.inf
             costs[0, :-1][~opens & language.normalizer.spaces] = np.inf
-        return cls(phones, costs[:, :-1], onward if order > 1 else 1 + 0 * onward, costs[:, -1])
+        return cls(
+            phones, costs[:, :-1], onward if order > 1 else np.ones_like(onward), costs[:, -1]
+        )
 
 
 def roles(pieces: Sequence[str], language: Language) -> tuple[Array, Array]:

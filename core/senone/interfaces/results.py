@@ -87,11 +87,15 @@ class Hypothesis:
             "confidence": self.confidence,
             "words": words,
         }
-        extras = {"alternatives": [*map(asdict, self.alternatives)], "omitted": [*self.omitted]}
-        row |= {} if self.accepted is None else {"accepted": self.accepted}
+        if self.accepted is not None:
+            row["accepted"] = self.accepted
         if self.intent or self.slots:
             row |= {"intent": self.intent, "slots": dict(self.slots)}
-        return row | {key: value for key, value in extras.items() if value}
+        if self.alternatives:
+            row["alternatives"] = [*map(asdict, self.alternatives)]
+        if self.omitted:
+            row["omitted"] = [*self.omitted]
+        return row
 
 
 class Format(Component[Options], ABC):

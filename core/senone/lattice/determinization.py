@@ -29,12 +29,10 @@ def determinize(lattice: Lattice, beam: float, keep_back_offs: bool = False) -> 
         graph.bounds, graph.arcs, graph.final, costs_to_end(graph), ignored, beam, most
     )
     is_early = np.zeros(len(graph.final), bool)  # A label comes before its arc's frame.
-    is_early[
-        graph.arcs["target"][(graph.arcs["input"] != EPSILON) & (graph.arcs["label"] != NO_LABEL)]
-    ] = True
-    return sorted_lattice(
-        sources, arcs, final, (lattice.frames - is_early)[origins], lattice.offset
-    )
+    has_both = (graph.arcs["input"] != EPSILON) & (graph.arcs["label"] != NO_LABEL)
+    is_early[graph.arcs["target"][has_both]] = True
+    frames = (lattice.frames - is_early)[origins]
+    return sorted_lattice(sources, arcs, final, frames, lattice.offset)
 
 
 @kernel

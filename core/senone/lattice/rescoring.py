@@ -21,12 +21,13 @@ class Rescoring:
 
     def apply(self, lattice: Lattice, beam: float) -> Lattice:
         """A compiled LM may have backed off early. Its labels tell where, and so the cost."""
-        labelled, old, new = determinize(lattice, beam, keep_back_offs=True), self.old, self.new
-        graph = labelled.graph
+        labelled = determinize(lattice, beam, keep_back_offs=True)
+        graph, old, new = labelled.graph, self.old, self.new
         sources, arcs, final, origins = _compose(
-            *(graph.bounds, graph.arcs, graph.final),
-            *(old.bounds, old.arcs, old.final, new.bounds, new.arcs, new.final),
-        )
+            graph.bounds, graph.arcs, graph.final,
+            old.bounds, old.arcs, old.final,
+            new.bounds, new.arcs, new.final,
+        )  # fmt: skip
         return sorted_lattice(sources, arcs, final, labelled.frames[origins], lattice.offset)
 
 

@@ -46,7 +46,9 @@ class _Tanh(Layer):
 
     def __init__(self, size: int, stride: int) -> None:
         super().__init__()
-        self.size, self.linear, self.stride = 16, nn.Linear(size, 16), self.stride * stride
+        self.size = 16
+        self.stride *= stride
+        self.linear = nn.Linear(size, self.size)
 
     def forward(self, frames: Tensor, padding: Padding) -> Tensor:
         return self.linear.forward(frames[:, :: int(self.stride)]).tanh()
@@ -86,7 +88,8 @@ def check_loss(make: Make, registration: Registration) -> None:
     if TRAINED_HEADS in registration.needs:
         ctc = installed().find("loss", "ctc")
         before = _trained(ctc.create(ctc.registration.options.model_validate({"units": "phones"})))
-    model = _trained(loss := make(), before)
+    loss = make()
+    model = _trained(loss, before)
     batch = samples.batch(model.head)
     whole = loss.judge(model, batch)
     require(
@@ -145,7 +148,8 @@ def check_optimizer(make: Make, registration: Registration) -> None:
 
 
 def _planned(*blocks: Block[Any], **facts: Any) -> Network:
-    (model := Network(blocks)).plan(samples.task(**facts))
+    model = Network(blocks)
+    model.plan(samples.task(**facts))
     return model
 
 

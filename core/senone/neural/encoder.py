@@ -31,18 +31,19 @@ class Encoder(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
         self.stack: list[Layer] = []
-        self.sizes, parameters = [size], 0
+        self.sizes = [size]
         """Of the input, and then after each layer; and so are `strides`."""
         self.owners: list[str] = []
         """The name of each layer's block."""
-        for block, layer in ((b, layer) for b in blocks for layer in b.layers(self.sizes[-1])):
-            self.owners.append(type(block).__name__.lower())
-            self.stack.append(layer)
-            self.sizes.append(layer.size)
-            if (
-                parameters := parameters + sum(map(torch.numel, layer.parameters()))
-            ) > MOST_PARAMETERS:
-                raise SenoneError(f"A network has at most {MOST_PARAMETERS:,} parameters.")
+        parameters = 0
+        for block in blocks:
+            for layer in block.layers(self.sizes[-1]):
+                self.owners.append(type(block).__name__.lower())
+                self.stack.append(layer)
+                self.sizes.append(layer.size)
+                parameters += sum(map(torch.numel, layer.parameters()))
+                if parameters > MOST_PARAMETERS:
+                    raise SenoneError(f"A network has at most {MOST_PARAMETERS:,} parameters.")
         self.layers = nn.ModuleList(self.stack)
         self.strides = [
             *accumulate((layer.stride for layer in self.stack), mul, initial=Fraction(1))
@@ -76,7 +77,8 @@ class Encoder(nn.Module):
         self, features: Floats, lengths: Ints, depth: int | None = None
     ) -> tuple[Tensor, Padding]:
         """Utterances laid end to end, through all the layers or the first `depth`."""
-        time, device = math.ceil(int(lengths.max()) / SHAPE_STEP) * SHAPE_STEP, self.mean.device
+        device = self.mean.device
+        time = math.ceil(int(lengths.max()) / SHAPE_STEP) * SHAPE_STEP
         padded = np.zeros((len(lengths), time, features.shape[1]), np.float32)
         for row, length, end in zip(
             padded, lengths.tolist(), lengths.cumsum().tolist(), strict=True
@@ -93,14 +95,13 @@ class Encoder(nn.Module):
 
     def stream(self) -> FrameStream:
         mean, scale = self.mean.numpy(), self.scale.numpy()
-        streams, counts = list[FrameStream](), [0] * len(self.strides)
+        streams: list[FrameStream] = []
         for layer, owner in zip(self.stack, self.owners, strict=True):
             try:
                 streams.append(layer.stream())
             except Unstreamable as why:
                 raise Unstreamable(f"Its block {owner} {why}") from None
-
-        ahead = [NO_FRAMES] * len(counts)
+        counts, ahead = [0] * len(self.strides), [NO_FRAMES] * len(self.strides)
 
         def stream(features: Floats, is_last: bool) -> Floats:
             counts[0] += len(features)

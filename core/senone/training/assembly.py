@@ -40,9 +40,9 @@ class Assembly:
         self.stage, self.spec, self.prepared, self.earlier = stage, spec, prepared, earlier
         self.model: AnyModel = stage.model.create()
         made = {kind: choice.create() for kind, choice in stage.components.items()}
-        self.loss, self.optimizer = stage.loss.create(), made["optimizer"]
+        self.optimizer, self.parallelizer = made["optimizer"], made["parallelizer"]
+        self.loss = stage.loss.create()
         self.retrains = stage.loss.needs(TRAINED_HEADS)
-        self.parallelizer = made["parallelizer"]
         self.augmentations = [choice.create() for choice in stage.augment]
         self.feeder = earlier.get(stage.features_from or "")
         self.frontend: Frontend[Any] = self.feeder.frontend if self.feeder else made["frontend"]
@@ -57,11 +57,9 @@ class Assembly:
     @property
     def learners(self) -> dict[str, AnyComponent]:
         """The components whose state the stage stores."""
-        return (
-            {"model": self.model}
-            if self.feeder
-            else {"frontend": self.frontend, "model": self.model}
-        )
+        if self.feeder:
+            return {"model": self.model}
+        return {"frontend": self.frontend, "model": self.model}
 
     def distort(self, features: Floats, chance: np.random.Generator) -> None:
         for augmentation in self.augmentations:
@@ -77,17 +75,15 @@ class Assembly:
                 if isinstance(source, Path)
                 else self.earlier[source]
             )
-            old, new = origin.frontend, self.frontend
             if origin.feeder and isinstance(source, Path):
                 raise self.fault(
                     "init_from",
                     f"{source} takes its features from an earlier stage, so only a later stage of"
                     " its own spec can continue it.",
                 )
-            if origin.feeder is not self.feeder or (type(old), old.options) != (
-                type(new),
-                new.options,
-            ):
+            old, new = origin.frontend, self.frontend
+            is_alike = type(old) is type(new) and old.options == new.options
+            if origin.feeder is not self.feeder or not is_alike:
                 raise self.fault(
                     "init_from",
                     f"{source} was trained on other features. Give this stage the same frontend or"
@@ -111,11 +107,11 @@ class Assembly:
         """Give the model its sizes, its head and its first weights. Returns notes as well."""
         stage, normalizer = self.stage, self.prepared.language.normalizer
         source = self._source()
+        size, frame_rate = self.input_format
         task = Task(
-            *(
-                source.phones if source else self.prepared.language.vocabulary.phones,
-                *self.input_format,
-            ),
+            source.phones if source else self.prepared.language.vocabulary.phones,
+            size,
+            frame_rate,
             frames=max(int(lengths.sum()), 1),
             speaker_frames=[int(lengths[own].sum()) for own in by_speaker(utterances)],
             source=source,

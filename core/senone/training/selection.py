@@ -23,9 +23,8 @@ class Selection:
         improved = not self.kept or merit > self.kept[0][0]
         self.stale = 0 if improved else self.stale + 1
         self.setbacks += not improved
-        self.kept = sorted([*self.kept, (merit, state)], key=lambda pair: pair[0], reverse=True)[
-            :room
-        ]
+        ranked = sorted([*self.kept, (merit, state)], key=lambda pair: pair[0], reverse=True)
+        self.kept = ranked[:room]
 
     def candidates(self) -> list[State]:
         """The mean of the models that were kept, and the best one alone."""
@@ -41,9 +40,8 @@ class Selection:
     def state(self) -> State:
         models = {str(rank): state for rank, (_, state) in enumerate(self.kept)}
         merits = np.array([merit for merit, _ in self.kept])
-        return {"merits": merits, "counts": np.array([self.stale, self.setbacks])} | nested(
-            **models
-        )
+        counts = np.array([self.stale, self.setbacks])
+        return {"merits": merits, "counts": counts} | nested(**models)
 
     @classmethod
     def from_state(cls, state: State) -> "Selection":

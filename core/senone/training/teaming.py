@@ -26,16 +26,16 @@ def teamed(spec: Spec, job: Job) -> Iterator[Team]:
     if not asking and "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("WORLD_SIZE") != "1":
         message = "Under torchrun, some stage needs the parallelizer averaging or ddp."
         raise SenoneError(message, spec.place("stages"))
-    with (asking or [chosen[0][1]])[0].teamed(job) as team, sharing_cores(team.local_size):
+    parallelizer = asking[0] if asking else chosen[0][1]
+    with parallelizer.teamed(job) as team, sharing_cores(team.local_size):
         yield team
 
 
 def require_agreement(team: Team, keys: RunKeys, run: Run) -> None:
-    leaders, *others = team.gather(
-        [{name: pack_strings([key]) for name, key in keys.inputs.items()}]
-    )
+    own = {name: pack_strings([key]) for name, key in keys.inputs.items()}
+    (leaders,), *others = team.gather([own])
     for rank, (inputs,) in enumerate(others, 1):
-        for name, key in leaders[0].items():
+        for name, key in leaders.items():
             if name not in inputs or unpack_strings(inputs[name]) != unpack_strings(key):
                 raise SenoneError(
                     f"Worker {rank} and the first differ in {name}. Give all the same."

@@ -42,16 +42,15 @@ class LocationDecoder(AttendingDecoder):
         nothing, first = torch.zeros_like(values[:, 0]), torch.zeros_like(bias)
         first[:, 0] = 1
         hidden, cell, context, attention = state or (nothing, nothing, nothing, first)
-        (rows, steps), time, lstm = inputs.shape, bias.shape[1], self.cell
+        rows, steps = inputs.shape
+        time, lstm = bias.shape[1], self.cell
         embedded = self.dropout(self.embedding(inputs)).transpose(0, 1)
         fed = nn.functional.linear(embedded, lstm.weight_ih, lstm.bias_ih + lstm.bias_hh)
         gates = Products(torch.cat([lstm.weight_ih, lstm.weight_hh], 1).T, fed)
         attended = Products(values, values.new_zeros(steps, rows, 1, values.shape[2]))
         # tanh(x) is 2 sigmoid(2x) - 1, which is quicker, and softmax ignores the 1.
-        keys, location, query, energy = (
-            2 * x
-            for x in (keys, self.location.weight.T, self.query.weight.T, self.energy.weight[0])
-        )
+        keys, location = 2 * keys, 2 * self.location.weight.T
+        query, energy = 2 * self.query.weight.T, 2 * self.energy.weight[0]
         places, hiddens, contexts = _places(time, bias.device), [], []
         zero, bias = nothing[:, :1], bias.flatten()
         for _ in range(steps):

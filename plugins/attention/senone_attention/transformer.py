@@ -40,13 +40,11 @@ class TransformerDecoder(AttendingDecoder):
             heard, attention = layer.across(labels, memory[1 + depth], memory[0][:, None, None])
             labels = labels + self.dropout(heard)
             labels = labels + self.dropout(layer.feed_forward(labels))
-        return self.output(labels), attention[:, :, -1].mean(1), (*pasts,)
+        return self.output(labels), attention[:, :, -1].mean(1), tuple(pasts)
 
     def _waves(self, positions: Tensor) -> Tensor:
-        rates = LONGEST_WAVE ** (
-            -torch.arange(0, self.size, 2, device=positions.device) / self.size
-        )
-        angles = positions[:, None] * rates
+        exponents = -torch.arange(0, self.size, 2, device=positions.device) / self.size
+        angles = positions[:, None] * LONGEST_WAVE**exponents
         return torch.cat([angles.sin(), angles.cos()], 1)
 
 

@@ -1,6 +1,5 @@
 """Speed and volume (Ko et al., 2015), and added noise."""
 
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +38,7 @@ class Noise(Augmentation[NoiseOptions]):
     def __init__(self, options: NoiseOptions) -> None:
         super().__init__(options)
         self.recordings = _durations(options.recordings) if options.recordings else {}
+        self.paths = [*self.recordings]
 
     @property
     def copies(self) -> int:
@@ -53,22 +53,17 @@ class Noise(Augmentation[NoiseOptions]):
 
     def _recorded(self, count: int, rate: int, chance: np.random.Generator) -> Floats:
         """A stretch of one recording, repeated if it is too short."""
-        path = self._paths[chance.integers(len(self._paths))]
+        path = self.paths[chance.integers(len(self.paths))]
         seconds = min(count / rate, self.recordings[path] or np.inf)
         start = chance.uniform(0, max(self.recordings[path] - seconds, 0))
         return np.resize(read_audio(Audio(path, start, start + seconds), rate), count)
-
-    @cached_property
-    def _paths(self) -> list[Path]:
-        return [*self.recordings]
 
 
 def _durations(path: Path) -> dict[Path, float]:
     """0 where a header does not say."""
     visible = (file for file in sorted(path.rglob("*")) if not file.name.startswith("."))
-    files = (
-        [path] if path.is_file() else [f for f in visible if f.suffix.lower() in audio_suffixes()]
-    )
+    audible = [file for file in visible if file.suffix.lower() in audio_suffixes()]
+    files = [path] if path.is_file() else audible
     if not files:
         raise SenoneError("There is no audio in this folder of noise.", Place(path))
     return {file: probe(Audio(file)).duration or 0.0 for file in files}

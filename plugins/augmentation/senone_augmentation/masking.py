@@ -10,7 +10,8 @@ from . import SpecAugmentOptions
 class SpecAugment(Augmentation[SpecAugmentOptions]):
     def distort(self, features: Floats, frame_rate: float, chance: np.random.Generator) -> None:
         """What is masked takes the utterance's mean."""
-        options, (frames, size), mean = self.options, features.shape, features.mean(axis=0)
+        frames, size = features.shape
+        options, mean = self.options, features.mean(axis=0)
         for band in _spans(options.bands, options.band_share * size, size, chance):
             features[:, band] = mean[band]
         gaps = int(options.gaps_per_second * frames / frame_rate + chance.random())

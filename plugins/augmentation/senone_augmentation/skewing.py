@@ -13,6 +13,5 @@ class Skew(Augmentation[SkewOptions]):
         strength = chance.uniform(0, 2 * self.options.strength)
         mixing = chance.standard_normal((size, size), np.float32) / np.float32(size**0.5)
         shift = chance.standard_normal(size, np.float32) / 2
-        features += (((features - features.mean(axis=0)) / spread) @ mixing + shift) * (
-            strength * spread
-        )
+        standardized = (features - features.mean(axis=0)) / spread
+        features += (standardized @ mixing + shift) * (strength * spread)

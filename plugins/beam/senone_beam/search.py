@@ -36,8 +36,10 @@ class Beam(LabelDecoder[BeamOptions]):
 
     def weights(self, heads: Sequence[str]) -> Mapping[str, float]:
         given = self.options.weights
-        for name in given.keys() - set(heads):
-            raise SenoneError(f'weights: The model has no head "{name}". {suggest(name, heads)}')
+        for name in given:
+            if name not in heads:
+                message = f'weights: The model has no head "{name}".'
+                raise SenoneError(f"{message} {suggest(name, heads)}")
         rest = max(1 - sum(given.values()), 0) / max(len(heads) - len(given), 1)
         if weights := {name: given.get(name, rest) for name in heads if given.get(name, rest)}:
             return weights
@@ -121,7 +123,7 @@ class _Search:
         owners = self.rows.owners
         for row in np.flatnonzero(costs < np.maximum(bars, self.least_finished[owners])).tolist():
             found = self.rows.candidate(row, scores[row], costs[row], sureness[row])
-            self._keep(row, found, True)
+            self._keep(row, found, is_complete=True)
         np.minimum.at(self.least_finished, owners, costs)
 
     def _survivors(self, costs: Array, bars: Array) -> tuple[Array, Array]:
@@ -134,14 +136,13 @@ class _Search:
 
     def _rescue(self, parents: Array) -> None:
         """An utterance whose hypotheses could neither end nor go on gets the best as it stands."""
-        owners, is_lost = self.rows.owners, self.least_finished == np.inf
+        rows, owners = self.rows, self.rows.owners
+        is_lost = self.least_finished == np.inf
         is_lost[owners[parents]] = False
         for row in np.flatnonzero(is_lost[owners]).tolist():
             if not self.finished[owners[row]]:
-                rows = self.rows
-                self._keep(
-                    row, rows.candidate(row, rows.scores[row], rows.costs[row], -np.inf), False
-                )
+                found = rows.candidate(row, rows.scores[row], rows.costs[row], -np.inf)
+                self._keep(row, found, is_complete=False)
 
     def _keep(self, row: int, found: Candidate, is_complete: bool) -> None:
         path = self.walk.path(row, is_complete) if self.walk else None

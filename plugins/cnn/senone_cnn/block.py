@@ -11,7 +11,8 @@ from senone.neural.layers import Activation, Block, Layer, Padding
 
 from . import CnnOptions
 
-USUAL_CHANNELS, USUAL_LAYERS = {"time": 192, "time-frequency": 32}, {"time": 4, "time-frequency": 2}
+USUAL_CHANNELS = {"time": 192, "time-frequency": 32}
+USUAL_LAYERS = {"time": 4, "time-frequency": 2}
 
 
 class Cnn(Block[CnnOptions]):

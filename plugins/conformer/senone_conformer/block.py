@@ -75,9 +75,8 @@ def rotate(vectors: Tensor, positions: Tensor) -> Tensor:
     key depends on the distance between them and not on where they are."""
     first, second = vectors.chunk(2, -1)
     pairs = first.shape[-1]
-    angles = positions[:, None] * LONGEST_WAVE ** (
-        -torch.arange(pairs, device=positions.device) / pairs
-    )
+    exponents = -torch.arange(pairs, device=positions.device) / pairs
+    angles = positions[:, None] * LONGEST_WAVE**exponents
     cosines, sines = angles.cos().to(vectors.dtype), angles.sin().to(vectors.dtype)
     return torch.cat([first * cosines - second * sines, first * sines + second * cosines], -1)
 

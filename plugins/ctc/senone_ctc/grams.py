@@ -84,7 +84,8 @@ def cuts_graph(text: str, units: Units) -> Graph:
         for end in range(start + 1, min(start + longest, len(text)) + 1)
         if (label := labels.get(text[start:end]))
     ]
-    (starts, ends, inputs), draft = np.array(found, np.int64).reshape(-1, 3).T, Draft()
+    starts, ends, inputs = np.array(found, np.int64).reshape(-1, 3).T
+    draft = Draft()
     states = draft.states(2 * len(text) + 2).reshape(-1, 2)
     draft.add(states[:, 0], states[:, 1], BLANK)
     draft.add(states[starts].T, states[ends, 0], inputs)

@@ -26,10 +26,12 @@ class PrefixScorer(LabelScorer):
             return np.log(self.chances)
 
     def advance(self, parents: Ints, labels: Ints) -> Ints:
-        self.owners, is_new = self.owners[parents], self.last[parents] != labels
-        self.last, given = labels.astype(np.int32), (self.posteriors, self.lengths, self.owners)
+        is_new = self.last[parents] != labels
+        self.owners, self.last = self.owners[parents], labels.astype(np.int32)
         scaled = self.mass[parents] / self.chances[parents, labels, None, None]
-        self.mass, starts = _extended(*given, self.last, is_new, scaled)
+        self.mass, starts = _extended(
+            self.posteriors, self.lengths, self.owners, self.last, is_new, scaled
+        )
         return np.column_stack([starts, starts + 1])
 
 

@@ -56,7 +56,8 @@ class Recurrent(Layer):
 
         def advance(features: Floats) -> Floats:
             nonlocal state
-            outputs, state = self.cells[0](frames := torch.from_numpy(features), state)
+            frames = torch.from_numpy(features)
+            outputs, state = self.cells[0](frames, state)
             return self._finished(frames, outputs).numpy()
 
         return framewise(advance)

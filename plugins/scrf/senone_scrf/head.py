@@ -33,7 +33,8 @@ class SegmentScorer(nn.Module):
                 return layer.forward(values).float()
             return nn.functional.linear(values, layer.weight[labels], layer.bias[labels]).float()
 
-        (firsts, lasts), longest = self.edges(encoded).chunk(2, 2), len(self.lengths.weight)
+        firsts, lasts = self.edges(encoded).chunk(2, 2)
+        longest = len(self.lengths.weight)
         hidden = (firsts[:, :, None] + self.lengths.weight).add_(segment_frames(lasts, longest))
         scores = outputs(self.whole, hidden.tanh_())
         scores = scores + segment_sums(outputs(self.framewise, encoded), longest)

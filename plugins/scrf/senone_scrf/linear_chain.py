@@ -34,7 +34,9 @@ from senone.neural.loss import OwnHeadLoss
 from senone.neural.options import LossOptions
 from senone.neural.path_sums import log_sums, occupancies
 
-LM_WEIGHT_PER_RATE, MOST_PHONES, BEAM = 0.05, 300, 25.0
+LM_WEIGHT_PER_RATE = 0.05
+MOST_PHONES = 300
+BEAM = 25.0
 
 
 class ChainScorer(nn.Module):

@@ -22,8 +22,9 @@ from . import ScrfOptions
 from .head import SegmentHead
 from .segments import frame_errors, free_sums, transcript, transcript_sums
 
-LM_WEIGHT, HINGE_TEMPERATURE = 0.8, 1e-3
-USUAL_SECONDS, LONGER_UNITS = 0.3, {"pieces": 0.6, "words": 1.0}
+LM_WEIGHT = 0.8
+HINGE_TEMPERATURE = 1e-3
+USUAL_SECONDS = {"characters": 0.3, "phones": 0.3, "pieces": 0.6, "words": 1.0}
 MOST_OUTPUTS = 500_000
 
 
@@ -32,7 +33,7 @@ class Scrf(OwnHeadLoss[ScrfOptions, SegmentHead]):
 
     def design(self, task: Task, frame_rate: float) -> tuple[Units, float]:
         options = self.options
-        seconds = options.longest or LONGER_UNITS.get(options.units, USUAL_SECONDS)
+        seconds = options.longest or USUAL_SECONDS[options.units]
         units = label_units(options.units, options.pieces, task, frame_rate)
         units = replace(units, topology="segments", longest=max(round(seconds * frame_rate), 1))
         if units.outputs > MOST_OUTPUTS:

@@ -41,7 +41,8 @@ class TransducerHead(NetworkHead):
         self, encoded: Tensor, padding: Padding, labels: Sequence[Ints]
     ) -> tuple[Tensor, Tensor]:
         """By the joiner, and by the guide."""
-        (targets, counts), networks = padded_labels(labels, encoded), self.module
+        networks = self.module
+        targets, counts = padded_labels(labels, encoded)
         predictions = networks.predict(targets.roll(1, 1))[0]
         guided = self._guided_moves(encoded, predictions, targets)
         with torch.enable_grad():
