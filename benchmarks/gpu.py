@@ -2,7 +2,7 @@
 
 usage: python benchmarks/gpu.py CORPORA LM.arpa GMM_RUN HYBRID_RUN
 
-The runs are of examples/librispeech/gmm.yaml and subsampled.yaml. A larger batch repeats the 160
+The runs are of examples/librispeech/gmm.yaml and quick.yaml. A larger batch repeats the 160
 utterances, which flatters the caches. Each time is the least of three, after a first that compiles.
 """
 

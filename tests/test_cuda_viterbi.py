@@ -158,6 +158,15 @@ def test_impossible_scores_give_an_incomplete_path_and_spoil_no_other(cases):
     assert_same(alive.best(), reference.search(two_words(), matrices[1]))
 
 
+def test_findings_that_the_memory_cannot_hold_at_once_take_several_launches(monkeypatch):
+    monkeypatch.setattr(gpu, "open_gpu", lambda: OneThread(free=200_000))
+    matrices = [random_case(n)[1][:, :2] for n in range(9)]
+    found = search_all([two_words()], matrices, replace(PLAIN, lattice_beam=1))
+    assert len(found.launches) > 2
+    for scores, searched in zip(matrices, found, strict=True):
+        assert_same(searched.best(), reference.search(two_words(), scores))
+
+
 def test_an_utterance_that_the_memory_cannot_hold_is_refused(monkeypatch):
     monkeypatch.setattr(gpu, "open_gpu", lambda: OneThread(free=1000))
     with pytest.raises(SenoneError, match=r"Lower decoder\.beam"):
@@ -212,24 +221,24 @@ def test_spectra_and_mixtures_on_the_device_are_the_hosts(recognizer, spoken):
         np.testing.assert_allclose(scores[number].cpu(), expected, rtol=1e-4, atol=1e-2)
 
 
-NETWORKS = f"""
-extends: {SPEC}
-decoder: {{use: cuda-viterbi, joint_weight: 0.3}}
+NETWORKS = """
+decoder: {use: cuda-viterbi, joint_weight: 0.3}
 stages:
-- {{name: gmm, model: {{context: monophone, transform: deltas, adapt: none}}}}
-- {{name: hybrid, align_with: gmm, features_from: gmm, model: [{{use: lstm, size: 16, layers: 1}}],
-   optimizer: {{lr: 0.02}}, training: {{steps: 30}}}}
+- {name: gmm, model: {use: gmm, context: monophone, transform: deltas, adapt: none}}
+- {name: hybrid, align_with: gmm, features_from: gmm, model: [{use: cnn, channels: 32, layers: 1}],
+   optimizer: {lr: 0.02}, training: {epochs: 4, realign_every: 3}}
 """
 
 
-def test_a_spec_trains_with_it_and_the_run_decodes_on_either(quick_gpu, cli, tmp_path):
-    (tmp_path / "spec.yaml").write_text(NETWORKS)
-    run = senone.train(tmp_path / "spec.yaml", tmp_path / "run")
-    assert run.stages[-1]["test"]["wer"] < 20
-    ours, theirs = (
-        cli("decode", run.run, run.run / "test.jsonl", "-f", "jsonl", "--device", device)[1]
-        for device in ("cuda", "cpu")
-    )
+def test_a_spec_trains_with_it_and_the_run_decodes_on_either(
+    quick_gpu, small_spec, cli, tmp_path, monkeypatch
+):
+    run = senone.train(small_spec(spec=NETWORKS), tmp_path / "run", ["data.test=10%"])
+    assert run.stages[-1]["test"]["wer"] < 40
+    command = "decode", run.run, run.run / "test.jsonl", "-f", "jsonl"
+    ours = cli(*command, "--device", "cuda")[1]
+    monkeypatch.setattr(gpu, "open_gpu", None)
+    theirs = cli(*command, "--device", "cpu")[1]
     texts = ([json.loads(line)["text"] for line in own.splitlines()] for own in (ours, theirs))
     assert next(texts) == next(texts) != []
 

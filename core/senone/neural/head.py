@@ -25,6 +25,7 @@ class NetworkHead(Head):
     """Its weights."""
     recipe: tuple[str, ...] = ()
     """The name of the loss that made it, and its options as JSON, by which it is made again."""
+    is_in_training = False
 
     def __init__(self, encoder: Encoder, units: Units, lm_weight: float) -> None:
         self.encoder, self.units, self.lm_weight = encoder, units, lm_weight
@@ -54,9 +55,10 @@ class NetworkHead(Head):
         device: str,
         aligns: bool = False,
     ) -> Sequence[Any]:
-        """The weights move to the device, and stay there."""
-        self.encoder.to(device)
-        self.module.to(device)
+        """The weights move to the device and stay there, unless they are being trained."""
+        if not self.is_in_training:
+            self.encoder.to(device)
+            self.module.to(device)
         waiting = sorted(range(len(features)), key=lambda number: -len(features[number]))
         found: list[Any] = [np.zeros((0, self.units.outputs), np.float32)] * len(features)
         waiting = [number for number in waiting if len(features[number])]

@@ -21,6 +21,7 @@ from senone.graph.grammar import ngram_graph
 from senone.interfaces import (
     AnyDecoder,
     AnyModel,
+    BatchDecoder,
     Decoder,
     Frontend,
     Graph,
@@ -40,7 +41,7 @@ from senone.storage import digest, load_arrays, save_arrays
 from . import foreign, stored
 from .passes import Passes
 from .pipeline import Pipeline
-from .request import Request
+from .request import DEVICE_DECODERS, Request
 from .searching import graph_advice
 
 WORD_FILES = ("lexicon", "lm", "grammar")
@@ -83,16 +84,18 @@ def open_model(request: Request, notes: list[Problem]) -> Pipeline:
     manifest = run.manifest()
     with blaming_damage(run.folder):
         record, feeder = stored.stage_record(manifest, request.stage, run), None
+        decoder = request.decoder(record["decoder"], {}, place := Place(run.manifest_path))
         if earlier := stored.feeder_name(manifest, record):
+            # Its first pass goes where this stage's search does, if it can.
+            searches = stored.stage_record(manifest, earlier, run)["decoder"]["use"]
+            can_go = isinstance(decoder, BatchDecoder) and searches in DEVICE_DECODERS.values()
             files = {n: file for n, file in request.files.items() if n in WORD_FILES}
             own: list[Problem] = []
-            feeder = open_model(
-                Request(request.model, (), earlier, files, device=request.device), own
-            )
+            device = "cuda" if can_go else "cpu"
+            feeder = open_model(Request(request.model, (), earlier, files, device=device), own)
             notes += [note for note in own if note != NO_THRESHOLD]
         frontend, model, variants = stored.restore_stage(record, run)
         path, weights = run.language_path(manifest["language"]), None
-        decoder = request.decoder(record["decoder"], {}, place := Place(run.manifest_path))
         calibration = Calibration()
         # What was tuned for one kind of search does not suit the other.
         if isinstance(decoder, LabelDecoder) == record.get("by_labels", False):

@@ -2,17 +2,17 @@
 
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from senone.corpus.rows import Rows, write_rows
 from senone.events import SILENT, Step
-from senone.interfaces import Array, Floats
+from senone.interfaces import Array, BatchDecoder, Floats
 from senone.kernels import in_threads
 from senone.language.text import Normalizer
 from senone.recognition.heard import WORDS_ALONE, Heard, Wanted
@@ -20,7 +20,7 @@ from senone.recognition.scoring import Scoring
 from senone.recognition.searching import Searcher
 from senone.scoring import Counts, count_errors
 
-MOST_BYTES = 10e9
+MOST_BYTES, SCORED_TOGETHER = 10e9, 16
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,16 @@ def scores_of(
         chunks = [*searcher.scores(features[number], adaptations[number])]
         return np.concatenate(chunks or [np.zeros((0, searcher.head.units.outputs), np.float32)])
 
+    if isinstance(searcher.decoder, BatchDecoder):
+        return _from_device(searcher.scoring(features, adaptations), searcher.decoder)
     return in_threads(score, range(len(features)), ahead=2)
+
+
+def _from_device(scoring: Scoring, decoder: BatchDecoder[Any]) -> Iterator[Floats]:
+    for first in range(0, scoring.count, SCORED_TOGETHER):
+        with decoder.turn:
+            own = scoring.many(range(scoring.count)[first:][:SCORED_TOGETHER], decoder.device)
+        yield from (decoder.joined([scores]).cpu().numpy() for scores in own)
 
 
 def fair_sample(speakers: Sequence[Sequence[int]], lengths: Array, most: float) -> list[int]:

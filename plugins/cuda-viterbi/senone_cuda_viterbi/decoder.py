@@ -25,7 +25,7 @@ from . import gpu, records
 from .graphs import laid_out, resident
 from .records import Findings, Job, Speech, Weights
 from .results import Searches
-from .room import SPARE_FRAMES, Room, first_room, spaces
+from .room import SPARE_FRAMES, Room, affordable, first_room, spaces
 from .speech import prepared
 
 SCORES_SHARE = 1 / 16
@@ -78,12 +78,13 @@ class CudaViterbi(BatchDecoder[SearchOptions]):
         room, waiting = self.rooms.get(first, first), np.argsort(-lengths, kind="stable")
         launches, last_launches = list[Findings](), np.zeros(len(lengths), np.int64)
         while len(waiting):
-            last_launches[waiting] = len(launches)
-            launches.append(self._launch(given, waiting, lengths, room))
-            shortages = launches[-1].results["shortage"][waiting]
-            waiting = waiting[shortages != records.NO_SHORTAGE]
-            room = room.grown({*shortages.tolist()})
-            if len(waiting) > COMMON_SHORTAGE * len(lengths):
+            queue, waiting = np.split(waiting, [affordable(device, room, lengths[waiting])])
+            last_launches[queue] = len(launches)
+            launches.append(self._launch(given, queue, lengths, room))
+            shortages = launches[-1].results["shortage"][queue]
+            short = queue[shortages != records.NO_SHORTAGE]
+            waiting, room = np.concatenate([short, waiting]), room.grown({*shortages.tolist()})
+            if len(short) > COMMON_SHORTAGE * len(lengths):
                 self.rooms[first] = room
         return Searches(own, parts.whole, launches, last_launches)
 

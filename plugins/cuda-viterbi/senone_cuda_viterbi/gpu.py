@@ -20,7 +20,7 @@ ON_THE_CPU = "To use the CPU, give --device cpu, or choose the decoder viterbi."
 
 
 class Gpu:
-    """PyTorch's current one. Both libraries use its default stream, so their work is in order."""
+    """PyTorch's current one. The kernel joins its current stream, so their work is in order."""
 
     threads = 256
     """In a block. So many fit, however many registers each takes."""
@@ -51,7 +51,8 @@ class Gpu:
 
         with cuda.gpus[torch.device(self.name).index], warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Grid size")  # A few utterances cannot fill it.
-            launch[blocks, self.threads](job)
+            handle = torch.cuda.current_stream(self.name).cuda_stream
+            launch[blocks, self.threads, cuda.external_stream(handle) if handle else 0](job)
 
     def full(self, shape: Sequence[int], value: float, dtype: torch.dtype) -> Tensor:
         return torch.full(shape, value, dtype=dtype, device=self.name)

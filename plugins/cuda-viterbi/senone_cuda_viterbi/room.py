@@ -2,12 +2,14 @@
 
 from dataclasses import astuple, dataclass
 
+import numpy as np
 import torch
 
 from senone.errors import SenoneError
+from senone.interfaces import Array
 
 from .gpu import Gpu
-from .records import LINK, NO_ORDER, NONE, OFFER, OFFERS_FULL, TRACE, Space
+from .records import LINK, MARK, NO_ORDER, NONE, OFFER, OFFERS_FULL, TRACE, Space
 
 GROWTH, SLOTS_PER_OFFER, SLOT_BYTES = 4, 2, 24
 FEWEST_OFFERS, MOST_FIRST_OFFERS = 1 << 8, 1 << 15
@@ -46,15 +48,21 @@ def first_room(most_paths: int) -> Room:
     return Room(offers, offers // 32, offers // 8, 1, 32)
 
 
+def affordable(gpu: Gpu, room: Room, lengths: Array) -> int:
+    """How many of the first utterances have findings that fit in a quarter of the free memory."""
+    per_frame = room.marks * MARK.itemsize + room.lattice_links * LINK.itemsize
+    totals = per_frame * np.cumsum(lengths + SPARE_FRAMES)
+    if not (count := int(np.searchsorted(totals, gpu.free_bytes() // 4, "right"))):
+        raise _too_large(int(totals[0]))
+    return count
+
+
 def spaces(gpu: Gpu, room: Room, frames: int, utterances: int) -> tuple[Space, int]:
     """For as many blocks as half of the free memory allows, and how many that is."""
     free, needed = gpu.free_bytes() // 2, room.block_bytes(frames)
     frames += SPARE_FRAMES
     if needed > free or max(4 * room.offers, frames * max(room.trace, room.links)) > MOST_ENTRIES:
-        raise SenoneError(
-            f"Searching one utterance takes {needed / 1e9:.1f} GB of the GPU, which is more than it"
-            " can give. Lower decoder.beam or decoder.max_active, or give --device cpu."
-        )
+        raise _too_large(needed)
     blocks = min(utterances, gpu.blocks, free // needed)
     table = blocks, 2 * SLOTS_PER_OFFER * room.offers
     space = Space(
@@ -69,3 +77,10 @@ def spaces(gpu: Gpu, room: Room, frames: int, utterances: int) -> tuple[Space, i
         link_bounds=gpu.array(gpu.full((blocks, frames + 2), 0, torch.int32)),
     )
     return space, blocks
+
+
+def _too_large(needed: int) -> SenoneError:
+    return SenoneError(
+        f"Searching one utterance takes {needed / 1e9:.1f} GB of the GPU, which is more than it can"
+        " give. Lower decoder.beam or decoder.max_active, or give --device cpu."
+    )

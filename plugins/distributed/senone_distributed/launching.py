@@ -111,6 +111,8 @@ def _joined(
     store: Any, rank: int, size: int, local_rank: int, local_size: int, workers: list[Any]
 ) -> Iterator[Team]:
     backend = _meet(store, rank, size, local_size)
+    if torch.cuda.is_available():  # Before a decoder takes the current one.
+        torch.cuda.set_device(local_rank % torch.cuda.device_count())
     excepthook = sys.excepthook
     dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=LONGEST_WAIT)
     sys.excepthook = excepthook  # torch wraps it anew each time.
