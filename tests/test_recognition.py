@@ -195,3 +195,11 @@ def test_a_stored_run_of_each_format_still_recognises(stored, spoken, tmp_path):
     wrong = sum(result.text != u.text for result, (u, _) in zip(results, spoken, strict=True))
     then = json.loads((stored / "run.json").read_text())["stages"][-1]["test"]
     assert wrong == then["utterances_with_errors"] <= 1
+
+
+@pytest.mark.parametrize("stage", ["chain", "crf", "grams", "labels"])
+def test_every_kind_of_stored_head_still_recognises(stage, spoken, tmp_path):
+    run = shutil.copytree(Path(__file__).parent / "runs/heads-3", tmp_path / "run")
+    utterances = [utterance for utterance, _ in spoken[:12]]
+    results = senone.Recognizer.load(run, stage=stage).transcribe_all(utterances)
+    assert sum(one.text == u.text for one, u in zip(results, utterances, strict=True)) >= 9
