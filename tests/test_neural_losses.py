@@ -1,5 +1,6 @@
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -163,3 +164,13 @@ def test_a_new_alphabet_keeps_the_weights_of_the_characters_it_shares():
     assert [unit for unit, kept in zip(new.head.units.phones, same, strict=True) if not kept] == [
         "a"
     ]
+
+
+def test_one_frame_in_three_gives_the_whole_objective_on_average_and_dev_all_of_it():
+    model, loss, _, batch = hybrid_case(one_in=3)
+    whole, tallies = hybrid_case()[1].judge(model, batch).objective, [Tally({}) for _ in range(200)]
+    for seed, tally in enumerate(tallies):
+        loss.add(model, Epoch(), replace(batch, seed=seed), tally)
+    sampled = np.array([tally.objective for tally in tallies])
+    assert abs(sampled.mean() - whole) < 0.3 * sampled.std() and tallies[0].count == 42
+    assert loss.judge(model, batch).objective == whole

@@ -149,3 +149,12 @@ def test_any_text_parses_or_gets_our_own_error(text):
         assert error.problems[0].place.file == "text"
     else:
         assert isinstance(node.plain(), dict | list | str | int | None)
+
+
+def test_a_stage_with_only_alignments_is_the_usual_hybrid(tmp_path):
+    stages = "[{model: gmm}, {align_with: gmm, optimizer: {lr: 0.001}}]"
+    (path := tmp_path / "spec.yaml").write_text(f"data: {{train: spec.yaml}}\nstages: {stages}")
+    usual = load_spec(path).stages[1].resolved()
+    assert [block["use"] for block in usual["model"]] == ["subsample", "cnn", "multiframe"]
+    assert (usual["loss"]["one_in"], usual["optimizer"]["lr"]) == (3, 0.001)
+    assert usual["optimizer"]["weight_decay"] == 0.15

@@ -26,13 +26,24 @@ from .choices import (
     choose_several,
     written_path,
 )
-from .document import Node
+from .document import Node, as_node
+from .merging import merge
 from .schema import NETWORK_NAME, STAGE_KEYS, STAGE_KINDS, StageSection
 from .validation import validate
 
 DEFAULTS: Mapping[Kind, str] = {"parallelizer": "threads", "decoder": "viterbi"}
 NETWORK_DEFAULTS: Mapping[Kind, str] = {"frontend": "fbank", "loss": "ctc", "optimizer": "adamw"}
 ALIGNED_NETWORK_LOSS = "cross-entropy"
+USUAL_HYBRID = {
+    "model": [
+        {"use": "subsample", "factor": 3},
+        {"use": "cnn", "channels": 176, "dilation": [1, 1, 1, 2, 2, 3], "dropout": 0.05},
+        {"use": "multiframe", "frames": 3, "size": 112},
+    ],
+    "loss": {"use": ALIGNED_NETWORK_LOSS, "one_in": 3},
+    "optimizer": {"use": "adamw", "lr": 0.007, "warmup": 0.03, "weight_decay": 0.15},
+}
+"""It won benchmarks/time_to_accuracy.py."""
 SCORES = frozenset({FRAME_SCORES, LABEL_SCORES})
 
 
@@ -128,7 +139,7 @@ def _stage_nodes(document: Node, problems: list[Problem]) -> Iterator[tuple[str,
 def _stage(
     node: Node, where: str, earlier: Mapping[str, Stage | None], problems: list[Problem]
 ) -> tuple[str, Stage | None]:
-    node = _inheriting(node, earlier)
+    node = _with_usual_hybrid(_inheriting(node, earlier))
     section = validate(StageSection, node, where, problems)
     model = choose_model(node, where, problems)
     if section is None:
@@ -161,6 +172,13 @@ def _stage(
     sources = section.align_with, section.features_from, origin
     retrained = earlier.get(str(origin)) if loss.needs(TRAINED_HEADS) else None
     return name, Stage(name, model, loss, found, augment, training, *sources, node, retrained)
+
+
+def _with_usual_hybrid(node: Node) -> Node:
+    """For a stage that has alignments and says nothing of what to train on them."""
+    if not node.child("align_with") or any(map(node.child, ("model", "loss", "init_from"))):
+        return node
+    return merge(as_node(USUAL_HYBRID, node.place), node)
 
 
 def _inheriting(node: Node, earlier: Mapping[str, Stage | None]) -> Node:

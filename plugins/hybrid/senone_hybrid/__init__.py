@@ -16,6 +16,8 @@ class CrossEntropyOptions(LossOptions):
     """The power to which the states' priors are divided out."""
     smoothing: Share = 0.0
     """The share of each frame's target that is spread over all states."""
+    one_in: int = Field(1, ge=1, le=16)
+    """Train on one frame, chosen at random, in each so many. That spares the output layer."""
 
 
 @hookimpl

@@ -41,10 +41,18 @@ class CrossEntropy(HeadLoss[CrossEntropyOptions]):
     def log_probability(
         self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch
     ) -> Tensor:
-        sums, targets = head.linear(padding.real(encoded)), _targets(head, batch, encoded)
-        return -nn.functional.cross_entropy(
-            sums.float(), targets, reduction="sum", label_smoothing=self.options.smoothing
+        rows, targets = padding.real_rows, _targets(head, batch, encoded)
+        count, group = len(rows), self.options.one_in
+        if group > 1 and head.linear.training:
+            firsts = torch.arange(0, count, group, device=rows.device)
+            chosen = (firsts + torch.randint_like(firsts, group)).clamp_(max=count - 1)
+            rows, targets = rows[chosen], targets[chosen]
+        sums = head.linear(encoded.flatten(0, 1).index_select(0, rows)).float()
+        smoothing = self.options.smoothing
+        total = nn.functional.cross_entropy(
+            sums, targets, reduction="sum", label_smoothing=smoothing
         )
+        return -total * (count / len(rows))
 
     def count_correct(
         self, head: FrameHead, encoded: Tensor, padding: Padding, batch: Batch

@@ -8,7 +8,7 @@ from senone.plugins import hookimpl
 
 
 class NaturalOptions(DescentOptions):
-    lr: float = Field(0.5, gt=0)
+    lr: float = Field(2.0, gt=0)
     """The highest learning rate."""
     momentum: float = Field(0.0, ge=0, lt=1)
     """The share of the last update that is carried on."""
