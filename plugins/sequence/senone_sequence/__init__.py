@@ -26,6 +26,8 @@ class MmiOptions(RivalOptions):
 
 
 class SmbrOptions(RivalOptions):
+    beam: float = Field(8.0, gt=0)
+    """On a CPU, rivals that fall so far behind the best are dropped."""
     acoustic_scale: float | None = Field(None, gt=0, le=10)
     """What the scores are multiplied by. By default, as in decoding before it is tuned."""
 
