@@ -29,6 +29,8 @@ stages:
     <<: *multiframe
     name: natural-1
     loss: {use: cross-entropy, one_in: 3}
-    optimizer: {use: natural-gradient, lr: 2}
+    optimizer: natural-gradient
     training: {epochs: 3, chunk_frames: 120, batch_frames: 1200, average: 1}
-  - {<<: *natural, name: natural-8, parallelizer: {use: averaging, workers: 8}}
+  - <<: *natural
+    name: natural-8
+    parallelizer: {use: averaging, workers: 8, frames: 6000, momentum: 0.7}

@@ -19,12 +19,20 @@ class Timing:
     cpu_seconds: float
 
 
-def timed(*command: object, **environment: str) -> Timing:
+def timed(*command: object, stdin: Path = Path(os.devnull), **environment: str) -> Timing:
     """The peak memory is that of the largest process, as `time -v` reports it."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+    with (
+        stdin.open("rb") as given,
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as log,
+    ):
         started = time.perf_counter()
         child = subprocess.Popen(
-            [*map(str, command)], stdout=output, stderr=log, env=os.environ | environment
+            [*map(str, command)],
+            stdin=given,
+            stdout=output,
+            stderr=log,
+            env=os.environ | environment,
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
