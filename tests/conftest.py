@@ -1,3 +1,4 @@
+import os
 import tomllib
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -17,6 +18,14 @@ settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SLOWEST = "structured_training", "neural_training", "combinations", "distributed", "docs"
+
+
+def pytest_configure(config):
+    """Each of `make test`'s processes gets a core of its own. Senone would otherwise give both all
+    the cores, and PyTorch's threads would spend their time waiting for one another."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) :: count] or cores)
 
 
 def pytest_collection_modifyitems(items):

@@ -241,9 +241,8 @@ def _misfits(stage: Stage, decoder: Choice, where: str) -> Iterator[Problem]:
     for component in chosen:
         if lacking := component.needs - provided:
             others = (entry.registration for entry in installed().entries)
-            fitting = sorted(
-                o.name for o in others if o.kind == component.kind and o.needs <= provided
-            )
+            names = (o.name for o in others if o.kind == component.kind and o.needs <= provided)
+            fitting = sorted(names, key=lambda name: (name != DEFAULTS.get(component.kind), name))
             remedy = f"Use {' or '.join(fitting)}." if fitting else "No installed one fits."
             if TRAINED_HEADS in lacking:
                 lacking = frozenset({TRAINED_HEADS})
