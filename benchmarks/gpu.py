@@ -3,11 +3,11 @@
 usage: python benchmarks/gpu.py CORPORA LM.arpa GMM_RUN HYBRID_RUN
 
 The runs are of examples/librispeech/gmm.yaml and quick.yaml. A larger batch repeats the 160
-utterances, which flatters the caches. Each time is the least of three, after a first that compiles.
+utterances, which flatters the caches. Each time is the least of three, with the kernel compiled.
+Results come back to the host, so the GPU has finished when a call returns.
 """
 
 import argparse
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,19 +20,10 @@ from senone.corpus.speakers import by_speaker
 from senone.plugins import installed
 from senone.recognition.heard import WORDS_ALONE
 from senone.recognition.scoring import Scoring
+from timing import least_seconds
 
 MODEL, RATE = "facebook/wav2vec2-base-960h", 16000
-BATCHES, REPEATS = (1, 160, 2560), 3
-
-
-def least_seconds(work) -> float:
-    """Results come back to the host, so the GPU has finished when the work returns."""
-    times = []
-    for _ in range(1 + REPEATS):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times[1:])
+BATCHES = (1, 160, 2560)
 
 
 def report(name: str, count: int, speech: float, seconds: float) -> None:

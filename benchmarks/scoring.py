@@ -16,18 +16,10 @@ import jiwer
 
 from senone.language.text import Normalizer
 from senone.scoring import Reference, score
+from timing import least_seconds
 
 SIZES = ((200, 1), (2600, 1), (50_000, 1), (20, 300))
 """Utterances, and the sentences in each."""
-
-
-def least_seconds(work) -> float:
-    times = []
-    for _ in range(3):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def ours(said: list[str], heard: list[str]) -> float:
@@ -44,7 +36,9 @@ def main() -> None:
         said = [" ".join(sentences[n * length : (n + 1) * length]) for n in range(count)]
         changed = ([w if chance.random() > 1 / 7 else "THE" for w in x.split()] for x in said)
         heard = [*map(" ".join, changed)]
-        times = (least_seconds(partial(own, said, heard)) for own in (ours, jiwer.wer))
+        times = (
+            least_seconds(partial(own, said, heard), time.process_time) for own in (ours, jiwer.wer)
+        )
         words = sum(len(text.split()) for text in said) // count
         print(f"| {count:,} of {words:,} words |", *(f"{1000 * x:,.0f} ms |" for x in times))
 

@@ -1,10 +1,13 @@
-"""Timing a command."""
+"""Timing a command, or a call."""
 
+import gc
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +20,13 @@ class Timing:
     megabytes: float
     output: str
     cpu_seconds: float
+
+
+def least_seconds(
+    work: Callable[[], object], clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """Of three calls."""
+    return min(timeit.repeat(work, "gc.enable()", clock, repeat=3, number=1, globals={"gc": gc}))
 
 
 def timed(*command: object, stdin: Path = Path(os.devnull), **environment: str) -> Timing:

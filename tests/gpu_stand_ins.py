@@ -16,7 +16,6 @@ from senone_cuda_viterbi.gpu import Gpu
 class StandIn(Gpu):
     def __init__(self, threads=1, blocks=1, free=1 << 32):
         self.name, self.threads, self.blocks, self.free = "cpu", threads, blocks, free
-        self.launches = []
 
     def free_bytes(self):
         return self.free
@@ -33,7 +32,6 @@ class Simulator(StandIn):
         return array if dtype is None else array.view(np.recarray)
 
     def run(self, job, blocks):
-        self.launches.append(len(job.queue))
         kernel, is_alive = simulated_kernel(), threading.Thread.is_alive
 
         def after_a_nap(thread):
@@ -50,7 +48,6 @@ class OneThread(StandIn):
     """Compiled for the CPU, with every index checked. It is quick enough for real speech."""
 
     def run(self, job, blocks):
-        self.launches.append(len(job.queue))
         compiled_kernel()(job)
 
 

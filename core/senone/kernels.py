@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -90,6 +90,11 @@ def _blas() -> Any:
 def single_threaded_blas() -> Any:
     """A context in which matrix products stay on the calling thread, and so round alike."""
     return _blas().limit(limits=1)
+
+
+def handful(lengths: Sequence[int], frames: int) -> int:
+    """How many utterances to hand out `together`: about so many frames, but in many shares."""
+    return max(min(frames * len(lengths) // (sum(lengths) + 1), len(lengths) // 16), 1)
 
 
 def in_threads(

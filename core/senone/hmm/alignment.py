@@ -25,7 +25,7 @@ from senone.interfaces import (
     Ints,
     SearchSettings,
 )
-from senone.kernels import brief_kernel, in_threads
+from senone.kernels import brief_kernel, handful, in_threads
 from senone.language.vocabulary import WHOLE_WORD, Vocabulary
 
 from .topology import fewest_frames
@@ -67,8 +67,8 @@ class Aligner:
         if isinstance(self.decoder, BatchDecoder) and self.head.scores_frames:
             frames = [self.head.frames(length) for length in lengths]
             return self.decoder.in_batches(align, frames, self.head.units.outputs)
-        together = min(FRAMES_AT_ONCE * len(lengths) // (sum(lengths) + 1), len(lengths) // 16)
-        return in_threads(lambda n: align([n])[0], range(len(lengths)), threads, max(together, 1))
+        together = handful(lengths, FRAMES_AT_ONCE)
+        return in_threads(lambda n: align([n])[0], range(len(lengths)), threads, together)
 
     def align(self, features: Floats, words: Ints, adaptation: Array | None) -> Alignment | None:
         """None if the words do not fit the speech within the widest beam."""

@@ -25,6 +25,8 @@ SHAPE_STEP = 12
 class Encoder(nn.Module):
     mean: Tensor
     scale: Tensor
+    is_in_training = False
+    """An optimizer then holds the weights, so they must stay on their device."""
 
     def __init__(self, blocks: Sequence[Block[Any]], size: int) -> None:
         super().__init__()

@@ -25,7 +25,6 @@ class NetworkHead(Head):
     """Its weights."""
     recipe: tuple[str, ...] = ()
     """The name of the loss that made it, and its options as JSON, by which it is made again."""
-    is_in_training = False
 
     def __init__(self, encoder: Encoder, units: Units, lm_weight: float) -> None:
         self.encoder, self.units, self.lm_weight = encoder, units, lm_weight
@@ -56,7 +55,7 @@ class NetworkHead(Head):
         aligns: bool = False,
     ) -> Sequence[Any]:
         """The weights move to the device and stay there, unless they are being trained."""
-        if not self.is_in_training:
+        if not self.encoder.is_in_training:
             self.encoder.to(device)
             self.module.to(device)
         waiting = sorted(range(len(features)), key=lambda number: -len(features[number]))

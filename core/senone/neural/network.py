@@ -48,7 +48,6 @@ class Network(AcousticModel[Options]):
         self.tallied: list[torch.Tensor] = []
         """Sums that an optimizer gathers beside the gradients. Workers combine both alike."""
         self.device, self.mixed, self.threads, self.seed = torch.device("cpu"), False, 1, 0
-        self.is_in_training = False
 
     def start_with(self, blocks: Sequence[Any]) -> bool:
         self.blocks = [*blocks, *self.own_blocks]
@@ -56,13 +55,14 @@ class Network(AcousticModel[Options]):
 
     def plan(self, task: Task) -> Sequence[Phase]:
         self.device = hardware.choose_device(task.options, task.local_rank)
-        self.threads, self.seed, self.is_in_training = task.threads, task.seed, True
+        self.threads, self.seed = task.threads, task.seed
         self.mixed = hardware.is_mixed(task.options, self.device)
         with self._seeded():
             self._build(task.input_size, task.frame_rate)
             layers, sizes = pretrainable(self.encoder), self.encoder.sizes
             for layer in layers if task.options.pretrain_epochs else ():
                 self._add(f"decoder{layer}", nn.Linear(sizes[layer + 1], sizes[layer]))
+        self.encoder.is_in_training = True
         self.encoder.normalize_like(task.sample)
         if isinstance(task.retrained, Network):
             self._restore_heads(task.retrained.state())
@@ -71,7 +71,6 @@ class Network(AcousticModel[Options]):
     def add_head(self, name: str, make: Callable[[Encoder], NetworkHead]) -> None:
         with self._seeded():
             self.own_heads[name] = head = make(self.encoder)
-        head.is_in_training = self.is_in_training
         self._add(f"head_{name}", head.module)
 
     @property
@@ -88,10 +87,8 @@ class Network(AcousticModel[Options]):
             self._drop_decoders()
 
     def finish(self) -> None:
-        self.device, self.is_in_training = torch.device("cpu"), False
+        self.device, self.encoder.is_in_training = torch.device("cpu"), False
         self.weights.to(self.device)
-        for head in self.own_heads.values():
-            head.is_in_training = False
 
     @contextmanager
     def computing(self, seed: int | None) -> Iterator[None]:

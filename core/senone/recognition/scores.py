@@ -13,7 +13,7 @@ from senone.confidence.policy import Policy
 from senone.errors import Problem, SenoneError
 from senone.graph.exchange import read_graph
 from senone.interfaces import BatchDecoder, Floats, Hypothesis, Place, SearchSettings
-from senone.kernels import in_threads
+from senone.kernels import handful, in_threads
 from senone.language.knowledge import Language
 from senone.language.text import Normalizer
 
@@ -148,9 +148,8 @@ class ScoreDecoder:
             return [*starmap(result, enumerate(searcher.hear_each(scoring, wanted)))]
         if threads == 1 or len(matrices) < 2:
             return [*map(decode, range(len(matrices)))]
-        together = FRAMES_AT_ONCE * len(matrices) // (sum(map(len, matrices)) + 1)
-        together = min(together, len(matrices) // 16)
-        return [*in_threads(decode, range(len(matrices)), threads, max(together, 1))]
+        together = handful([*map(len, matrices)], FRAMES_AT_ONCE)
+        return [*in_threads(decode, range(len(matrices)), threads, together)]
 
     def _checked_together(self, matrices: list[Any], numbers: Sequence[int], _: str) -> list[Any]:
         """Only scores that are out of the ordinary leave the device, to be mended or refused."""
